@@ -1,4 +1,7 @@
-PYTHON ?= python3
+# The version in .python-version if there is one, since every test runs on it.
+FIND = -c 'import sys; assert sys.version_info >= (3, 14); print(sys.executable)' 2>/dev/null
+PYTHON ?= $(or $(shell cd / && for v in $(shell cat .python-version) 3.15 3; do \
+	python$$v $(FIND) && break; done),$(error selfdual needs Python 3.14 or later))
 BIN := .venv/bin
 
 .PHONY: demo test lint reports benchmarks
@@ -7,7 +10,7 @@ demo: .venv/.base  ## Set up .venv, and compare the three constructions
 	$(BIN)/selfdual compare $(or $(NETWORK),chain) --report out/report.html
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto $(TEST_OPTIONS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from selfdual.errors import InputError
 
-FilePath = str | os.PathLike[str]
+type FilePath = str | os.PathLike[str]
 
 
 @contextmanager

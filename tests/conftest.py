@@ -10,6 +10,16 @@ from selfdual.engines.choice import ENGINES
 from selfdual.wiring.constructions import PLAIN
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail if any test was skipped.")
+
+
+def pytest_sessionfinish(session):
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if session.config.getoption("--no-skips") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
 @pytest.fixture(params=ENGINES)
 def engine(request):
     return request.param

@@ -2,24 +2,28 @@
 
 import numpy as np
 import pytest
-from apytypes import APyFixedArray, OverflowMode, QuantizationMode
 
 import selfdual as sd
 from selfdual.wiring.constructions import PLAIN
 
 ROUNDINGS = {
-    "half-even": QuantizationMode.RND_CONV,
-    "half-up": QuantizationMode.RND,
-    "half-away": QuantizationMode.RND_INF,
-    "floor": QuantizationMode.TRN,
-    "toward-zero": QuantizationMode.TRN_ZERO,
+    "half-even": "RND_CONV",
+    "half-up": "RND",
+    "half-away": "RND_INF",
+    "floor": "TRN",
+    "toward-zero": "TRN_ZERO",
 }
-OVERFLOWS = {"saturate": OverflowMode.SAT, "wrap": OverflowMode.WRAP}
+OVERFLOWS = {"saturate": "SAT", "wrap": "WRAP"}
 WORDS = np.arange(-32, 32) / 8  # all of 6.3
 
 
 def chip(fixed, **numbers):
     return {"numbers": {"fixed": fixed, **numbers}}
+
+
+@pytest.fixture
+def apy():
+    return pytest.importorskip("apytypes", reason="APyTypes is not installed")
 
 
 def apart(part, size):
@@ -32,7 +36,7 @@ def apart(part, size):
 
 @pytest.mark.parametrize("overflow", OVERFLOWS)
 @pytest.mark.parametrize("rounding", ROUNDINGS)
-def test_all_six_bit_products_and_sums_match_apytypes(rounding, overflow, engine):
+def test_all_six_bit_products_and_sums_match_apytypes(rounding, overflow, engine, apy):
     net = sd.Builder()
     x1, x2 = net.input("a", (64, 1)), net.input("b", 64)
     net.output("product", net.multiplier(x1, x2))
@@ -41,22 +45,32 @@ def test_all_six_bit_products_and_sums_match_apytypes(rounding, overflow, engine
     inputs = {"a": WORDS, "b": WORDS}
     run = sd.simulate(net.build(), inputs, forward_only=True, hardware=hardware, engine=engine)
 
-    a, b = (APyFixedArray.from_float(each, 3, 3) for each in np.meshgrid(WORDS, WORDS))
+    a, b = (apy.APyFixedArray.from_float(each, 3, 3) for each in np.meshgrid(WORDS, WORDS))
     overflows = 0
     for name, exact in {"product": a * b, "sum": a + b}.items():
-        expected = exact.cast(3, 3, ROUNDINGS[rounding], OVERFLOWS[overflow]).to_numpy()
+        expected = exact.cast(
+            3,
+            3,
+            getattr(apy.QuantizationMode, ROUNDINGS[rounding]),
+            getattr(apy.OverflowMode, OVERFLOWS[overflow]),
+        ).to_numpy()
         np.testing.assert_array_equal(run.outputs[name][0], expected)
-        overflows += np.sum(exact.cast(8, 3, ROUNDINGS[rounding]).to_numpy() != expected)
+        overflows += np.sum(
+            exact.cast(8, 3, getattr(apy.QuantizationMode, ROUNDINGS[rounding])).to_numpy()
+            != expected
+        )
     assert sum(run.overflows.values()) == overflows
 
 
 @pytest.mark.parametrize("rounding", ROUNDINGS)
-def test_backward_products_match_apytypes(rounding):
+def test_backward_products_match_apytypes(rounding, apy):
     g, x = (each.ravel() for each in np.meshgrid(WORDS, WORDS))
     hardware = chip("6.3", rounding=rounding)
     run = sd.simulate("multiplier", {"x1": 0, "x2": x}, backward=g, hardware=hardware)
-    exact = APyFixedArray.from_float(g, 3, 3) * APyFixedArray.from_float(x, 3, 3)
-    expected = exact.cast(3, 3, ROUNDINGS[rounding], OverflowMode.SAT).to_numpy()
+    exact = apy.APyFixedArray.from_float(g, 3, 3) * apy.APyFixedArray.from_float(x, 3, 3)
+    expected = exact.cast(
+        3, 3, getattr(apy.QuantizationMode, ROUNDINGS[rounding]), apy.OverflowMode.SAT
+    ).to_numpy()
     np.testing.assert_array_equal(run.gradients["x1"], expected)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_runs_like_onnxruntime, runtime, write
+from onnx_models import assert_runs_like_onnxruntime, classifier, runtime, write
 
 import selfdual as sd
 from selfdual.describe.onnx import operators
@@ -146,22 +146,16 @@ def test_a_wrong_wiring_is_caught_by_the_imports_own_check(path, monkeypatch):
         )
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("classes", [2, 3])
-def test_a_scikit_learn_classifier_loses_its_label_tail(classes, path):
-    skl2onnx = pytest.importorskip("skl2onnx")
-    from sklearn.neural_network import MLPClassifier
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import StandardScaler
-
-    x = np.random.default_rng(0).normal(2, 3, (12, 4)).astype("f")
-    model = make_pipeline(StandardScaler(), MLPClassifier(5, max_iter=3, random_state=0))
-    onnx.save(skl2onnx.to_onnx(model.fit(x, np.arange(12) % classes), x), path)
-    network = sd.load(path)
+@pytest.mark.parametrize("labels", [[0, 1], ["Cat", "ant", "bee"]])
+def test_a_scikit_learn_classifier_loses_its_label_tail(labels, path):
+    network, x = sd.load(classifier(path, labels)), np.random.default_rng(0).normal(2, 3, (12, 4))
     assert "label tail" in network.notes[0]
-    assert network.trainable == ["coefficient", "intercepts", "coefficient1", "intercepts1"]
+    assert network.trainable == ["coefficient", "intercepts"]
     (found,) = sd.simulate(network, x, forward_only=True).outputs.values()
-    np.testing.assert_allclose(found, model.predict_proba(x), 1e-5)
+    expected = [
+        [row[each] for each in labels] for row in runtime(path, {"X": x})["output_probability"]
+    ]
+    np.testing.assert_allclose(found, expected, 1e-5, 1e-6)
 
 
 def test_a_lone_label_gives_way_to_its_scores(path):

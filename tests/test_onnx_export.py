@@ -2,9 +2,8 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
-from onnx_models import assert_runs_like_onnxruntime, write
+from onnx_models import assert_runs_like_onnxruntime, runtime, write
 
 import selfdual as sd
 from selfdual.describe.builtin import ELEMENT_NAMES
@@ -79,5 +78,5 @@ def test_a_saved_run_exports_with_its_scaling(imported, cli, tmp_path):
     path = tmp_path / "trained.onnx"
     assert cli("export", tmp_path / "run", "--onnx", path, "--json").json == {"files": [str(path)]}
     onnx.checker.check_model(path, full_check=True)
-    (answers,) = onnxruntime.InferenceSession(path).run(None, {"x": x.astype(np.float32)})
+    (answers,) = runtime(path, {"x": x}).values()
     np.testing.assert_allclose(answers, training.predict(x), rtol=1e-5)

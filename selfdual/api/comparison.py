@@ -153,11 +153,11 @@ class Comparison(Printable):
         """Write one offline HTML file with the costs, pictures and settings."""
         comparison_report(self, path)
 
-    def timeline(self, path: FilePath | None = None, *, signals: Sequence[str] = ()) -> "Figure":
+    def timeline(self, path: FilePath | None = None, *, signals: Sequence[str] = ()) -> Figure:
         """All constructions on one time axis. `signals` chooses links by name pattern."""
         return comparison_timeline(self, path, signals=signals)
 
-    def schematic(self, path: FilePath | None = None) -> "Figure":
+    def schematic(self, path: FilePath | None = None) -> Figure:
         return comparison_schematic(self, path)
 
     def to_json(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from selfdual.wiring import constructions
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.pruning import Pruning
 
-Network = describing.NetworkSource
+type Network = describing.NetworkSource
 
 
 def load(

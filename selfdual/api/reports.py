@@ -1,7 +1,5 @@
 """What goes into the HTML reports of a run and of a comparison."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 

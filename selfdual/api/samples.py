@@ -16,7 +16,7 @@ from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, Netlist, size_of, unflatten
 from selfdual.netlist.values import outputs_at
 
-Samples = Mapping[str, ArrayLike] | ArrayLike | FilePath
+type Samples = Mapping[str, ArrayLike] | ArrayLike | FilePath
 
 
 def input_rows(given: Samples, netlist: Netlist) -> dict[str, Floats]:

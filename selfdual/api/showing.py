@@ -1,7 +1,5 @@
 """Pictures of circuits and comparisons. matplotlib is imported only when one is drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 

@@ -31,8 +31,8 @@ SECONDS_BETWEEN_SAVES = 2.0
 SAVING_SHARE = 0.05  # of the time, at most
 SECONDS_BEFORE_BAR = 0.5
 
-Names = str | Sequence[str]
-Strengths = float | Mapping[str, float]
+type Names = str | Sequence[str]
+type Strengths = float | Mapping[str, float]
 
 
 def train(

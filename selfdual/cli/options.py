@@ -1,6 +1,5 @@
 """The options that commands share, and how results are printed."""
 
-import inspect
 import json
 import os
 import re
@@ -21,11 +20,12 @@ from selfdual.hardware.draws import WORD
 from selfdual.hardware.fixed import Rounding
 from selfdual.hardware.settings import Hardware
 from selfdual.rules.elements import ACTIVATIONS
+from selfdual.signatures import parameters_of
 from selfdual.views.destinations import check_destination
 from selfdual.views.tables import shown
 from selfdual.wiring.constructions import CONSTRUCTIONS
 
-Command = Callable[..., Any]
+type Command = Callable[..., Any]
 
 # The options, of any command, that name a file to write, with the kind of each.
 WRITTEN = {
@@ -179,7 +179,7 @@ def write(result: Any, files: Mapping[str, str | None], **choices: Any) -> None:
     for option, path in files.items():
         if path:
             method = getattr(result, {"plot": "timeline", "csv": "to_csv"}.get(option, option))
-            taken = inspect.signature(method).parameters
+            taken = parameters_of(method)
             method(path, **{name: each for name, each in choices.items() if name in taken})
             click.echo(f"Wrote {shown(path)}", err=True)
 

@@ -11,6 +11,7 @@ from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.describe.signal import Parameter, Placeholder, Signal
 from selfdual.errors import InputError, listing
 from selfdual.netlist.netlist import Netlist
+from selfdual.signatures import parameters_of
 
 
 def compile(network: Any, /, *shapes: Any, **named_shapes: Any) -> Netlist:
@@ -81,7 +82,7 @@ def input_names(network: Callable[..., Any]) -> list[str]:
 def _signature(network: Callable[..., Any]) -> dict[str, inspect.Parameter]:
     if isinstance(network, Module) and type(network).forward is Module.forward:
         network.forward()
-    parameters = inspect.signature(getattr(network, "forward", network)).parameters
+    parameters = parameters_of(getattr(network, "forward", network))
     return {n: p for n, p in parameters.items() if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)}
 
 

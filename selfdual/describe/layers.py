@@ -19,7 +19,7 @@ from selfdual.netlist.limits import check_size
 from selfdual.netlist.names import Shape
 from selfdual.rules import elements
 
-Sizes = int | Sequence[int]
+type Sizes = int | Sequence[int]
 
 _generators = [np.random.default_rng(0)]  # the last draws new layers' weights
 

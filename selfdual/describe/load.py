@@ -19,8 +19,9 @@ from selfdual.netlist.builder import Builder
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.elements import activation_named
 from selfdual.rules.rule import Rule
+from selfdual.signatures import parameters_of
 
-NetworkSource = Netlist | Rule | Builder | Signal | Callable[..., Any] | str | PathLike[str]
+type NetworkSource = Netlist | Rule | Builder | Signal | Callable[..., Any] | str | PathLike[str]
 
 
 def load(
@@ -115,7 +116,7 @@ def _is_factory(source: Any) -> bool:
 
 
 def _needs(function: Callable[..., Any]) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = parameters_of(function).values()
     return [
         p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD
     ]

@@ -1,7 +1,5 @@
 """From a graph of signals to elements: each signal that is asked for is wired once."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar

@@ -1,7 +1,5 @@
 """Modules: parts that hold parameters and say in `forward` how signals pass through them."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Iterator, Mapping
 from typing import Any, Self

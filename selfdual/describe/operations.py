@@ -13,7 +13,7 @@ from selfdual.netlist.netlist import Mask
 from selfdual.rules import elements
 from selfdual.rules.rule import Rule
 
-Axes = int | Sequence[int] | None
+type Axes = int | Sequence[int] | None
 
 
 def is_signals(value: Any) -> bool:

@@ -36,7 +36,7 @@ def defined_in(file: str, name: str | None, seed: int) -> Iterator[Any]:
                 public = (each for each in vars(module) if not each.startswith("_"))
                 raise unknown(f"name in {file}", name, public)
             yield vars(module)[name]
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)

@@ -9,7 +9,7 @@ from selfdual.errors import InputError, listing, unknown
 from selfdual.netlist.names import Shape
 
 # One shape, a shape for each input in order, or shapes by name.
-InputShapes = int | Sequence[Any] | Mapping[str, Any]
+type InputShapes = int | Sequence[Any] | Mapping[str, Any]
 
 
 def shape_of(given: Any, what: str) -> Shape:

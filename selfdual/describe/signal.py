@@ -1,7 +1,5 @@
 """Tensors of signals, as users connect them. Nothing is wired until a network is compiled."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
@@ -22,7 +20,7 @@ from selfdual.netlist.netlist import Floats, finite
 from selfdual.rules import elements
 from selfdual.rules.rule import Rule
 
-Wiring = Callable[..., Signals]  # takes a builder and its operands' signals
+type Wiring = Callable[..., Signals]  # takes a builder and its operands' signals
 
 PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
 # The modules whose `forward` is running, outermost first.

@@ -14,7 +14,7 @@ from selfdual.netlist.netlist import Mask
 from selfdual.rules import elements
 
 # For each axis, the padding before and after. "same" puts an odd one after, "same_lower" before.
-Padding = Sequence[tuple[int, int]] | str
+type Padding = Sequence[tuple[int, int]] | str
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from selfdual.netlist.netlist import Floats
 from selfdual.rules.program import Program
 from selfdual.rules.segments import Working, run_fixed, widened
 
-Words = NDArray[Any]
+type Words = NDArray[Any]
 
 
 class Real:

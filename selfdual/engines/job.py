@@ -21,7 +21,7 @@ from selfdual.timing.hazards import Hazard
 from selfdual.timing.schedule import Schedule
 from selfdual.timing.storage import Stored
 
-Counts = NDArray[np.int64]
+type Counts = NDArray[np.int64]
 
 NO_LOSS = Loss(given.rule, weight=0.0)
 
@@ -99,7 +99,7 @@ class Learned:
 
 # Trains on the rows of (inputs, targets) given by an order, changing `Learned` in place.
 # Returns each sample's outputs as the chip gave them, and the overflows by layer.
-Trainer = Callable[[Learned, Words, Words, NDArray[np.int64]], tuple[Words, Counts]]
+type Trainer = Callable[[Learned, Words, Words, NDArray[np.int64]], tuple[Words, Counts]]
 
 
 def losses_by_output(netlist: Netlist, evaluator: Evaluator) -> Iterator[tuple[slice, Loss]]:

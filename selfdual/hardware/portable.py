@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-Word = Any  # a number, or an array or vector of them
+type Word = Any  # a number, or an array or vector of them
 
 
 def clip(word: Word, low: Word, high: Word) -> Word:

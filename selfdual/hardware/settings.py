@@ -106,8 +106,8 @@ class Hardware(Settings):
 
     @classmethod
     def of(
-        cls, source: "HardwareSource", fixed: str | None = None, rounding: str | None = None
-    ) -> "Hardware":
+        cls, source: HardwareSource, fixed: str | None = None, rounding: str | None = None
+    ) -> Hardware:
         """Hardware from a file, a dictionary or None; `fixed` and `rounding` override it."""
         read = isinstance(source, str | PathLike)
         hardware = cls.read(source) if read else cls.parse(source or {}, "Hardware")  # type: ignore[arg-type]
@@ -123,13 +123,13 @@ class Hardware(Settings):
         """Whether it works in float64, with no imperfections."""
         return not self.numbers.formats and not any(dict(self.imperfections).values())
 
-    def ideal(self) -> "Hardware":
+    def ideal(self) -> Hardware:
         """The same delays, in float64 and with no imperfections."""
         return Hardware(delay=self.delay, storage=self.storage)
 
-    def without_turnaround(self) -> "Hardware":
+    def without_turnaround(self) -> Hardware:
         """The same ticks and values, but one sample can never clash with itself."""
-        return self.model_copy(update={"delay": self.delay.model_copy(update={"turnaround": 0})})
+        return replace(self, delay=replace(self.delay, turnaround=0))
 
 
-HardwareSource = Hardware | dict[str, Any] | str | PathLike[str] | None
+type HardwareSource = Hardware | dict[str, Any] | str | PathLike[str] | None

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 DATA_SETS = ("digits", "iris", "wine", "breast-cancer")
 
-DataSource = FilePath | tuple[Any, Any] | Mapping[str, Any]
-Target = Labels | Floats  # the numbers are (row, column)
+type DataSource = FilePath | tuple[Any, Any] | Mapping[str, Any]
+type Target = Labels | Floats  # the numbers are (row, column)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def load_data(
     return Data(_inputs(x, netlist), {name: as_target(each) for name, each in y.items()})
 
 
-def open_sheet(path: FilePath, labels: Sequence[str] = ()) -> "Sheet":
+def open_sheet(path: FilePath, labels: Sequence[str] = ()) -> Sheet:
     from selfdual.learning.tables import Sheet  # DuckDB is slow to import
 
     return Sheet(path, labels)

@@ -15,10 +15,10 @@ from selfdual.netlist.recipe import Meaning, Recipe
 from selfdual.rules import losses
 from selfdual.rules.losses import Evaluator, Loss
 
-OneLoss = str | Loss
-LossSource = OneLoss | Sequence[OneLoss] | Mapping[str, OneLoss | Sequence[OneLoss]] | None
-Terms = list[tuple[str, Loss]]  # each with its output
-Metric = Callable[[Any, Any], float]
+type OneLoss = str | Loss
+type LossSource = OneLoss | Sequence[OneLoss] | Mapping[str, OneLoss | Sequence[OneLoss]] | None
+type Terms = list[tuple[str, Loss]]  # each with its output
+type Metric = Callable[[Any, Any], float]
 
 BUILT_IN_SCORES = ("loss", "accuracy", "rmse", "r2")
 

@@ -19,7 +19,7 @@ SECONDS = 0.1
 CROSSINGS = {"reference": 2**14, "compiled": 2**29}
 MOST_OUTPUTS = 2**19
 
-Point = dict[str, float]
+type Point = dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)

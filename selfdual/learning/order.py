@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from selfdual.errors import InputError
 
-Rows = NDArray[np.int64]
+type Rows = NDArray[np.int64]
 
 SPLIT, SHUFFLE = 2, 3  # keep these draws apart from others that use the seed
 SAMPLES_PER_BLOCK = 2**14

@@ -13,7 +13,7 @@ from selfdual.rules.elements import ELEMENTS
 from selfdual.rules.expression import Expression, Op, nodes
 from selfdual.rules.rule import Rule
 
-Arrays = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 STRUCTURE = ("bounds", "place", "first_link", "source")
 

@@ -21,7 +21,7 @@ from selfdual.rules.rule import Rule
 # A record, not a bare integer: arrays of signals can be indexed, reshaped, broadcast and
 # concatenated with NumPy, but arithmetic on them is an error and not a wrong wire.
 SIGNAL = np.dtype([("element", np.int32)])
-Signals = NDArray[np.void]
+type Signals = NDArray[np.void]
 
 
 class Builder:

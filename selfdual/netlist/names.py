@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 _LAST_INDEX = re.compile(r"(.*)\[((?:\d{1,12}|\*)(?:, ?(?:\d{1,12}|\*))*)\](.*)", re.DOTALL)
 

@@ -1,7 +1,5 @@
 """The network as described: which elements there are, and who reads whom."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -17,9 +15,9 @@ from selfdual.netlist.names import Pattern, Shape, indexed
 from selfdual.netlist.recipe import Recipe
 from selfdual.rules.rule import Rule
 
-Indices = NDArray[np.int32]
-Floats = NDArray[np.float64]
-Mask = NDArray[np.bool_]
+type Indices = NDArray[np.int32]
+type Floats = NDArray[np.float64]
+type Mask = NDArray[np.bool_]
 
 
 class Basic(Enum):
@@ -32,7 +30,7 @@ class Basic(Enum):
     branch = "branch"
 
 
-Part = Rule | Basic
+type Part = Rule | Basic
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,7 +154,7 @@ def finite(value: ArrayLike, what: str) -> Floats:
     """`value` in float64; `what` names it if it is anything but finite real numbers."""
     try:
         array = np.asarray(value).astype(float, casting="same_kind", copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must be an array of real numbers.") from None
     if not np.isfinite(array).all():
         place = int(np.argmin(np.isfinite(array)))

@@ -13,7 +13,7 @@ from selfdual.rules.program import CHOICES, Program
 from selfdual.rules.rule import Rule
 
 # For each group, the registers that hold its choices: which side of a kink each element is on.
-Choices = dict[int, dict[int, Any]]
+type Choices = dict[int, dict[int, Any]]
 
 
 def evaluate(netlist: Netlist, inputs: Mapping[str, ArrayLike]) -> dict[str, Floats]:

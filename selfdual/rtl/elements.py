@@ -24,7 +24,7 @@ from selfdual.rtl.names import Texts, identifier, texts
 from selfdual.wiring.circuit import Stage
 from selfdual.wiring.kinds import Does, Result
 
-Draw = Callable[[], Value]  # called only if the rounding needs one, since it builds logic
+type Draw = Callable[[], Value]  # called only if the rounding needs one, since it builds logic
 
 
 class Element:

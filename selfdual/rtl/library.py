@@ -12,7 +12,7 @@ from selfdual.rtl.names import Namespace, identifier
 
 PARTS = ("timer", "queue", "mix", "control")
 
-Files = dict[str, Iterable[str]]  # by name, the text in blocks
+type Files = dict[str, Iterable[str]]  # by name, the text in blocks
 
 
 @cache

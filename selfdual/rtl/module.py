@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from selfdual.rtl.names import Texts, texts
 
-Connection = str | Texts  # what a port is joined to: the same in all instances, or one for each
+type Connection = (
+    str | Texts
+)  # what a port is joined to: the same in all instances, or one for each
 
 
 def vector(width: int) -> str:

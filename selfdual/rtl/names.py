@@ -16,7 +16,7 @@ from selfdual.netlist.names import Shape
 
 LONGEST = 60
 
-Texts = NDArray[Any]  # of str; `+` joins them without a Python loop
+type Texts = NDArray[Any]  # of str; `+` joins them without a Python loop
 
 
 def identifier(name: str) -> str:

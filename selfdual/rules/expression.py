@@ -1,7 +1,5 @@
 """Expressions over a small closed set of primitives, and their derivatives."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -127,7 +125,7 @@ class Expression:
         return self.op is Op.CONSTANT and bool(self.leaf == number)
 
 
-Term = Expression | float
+type Term = Expression | float
 
 
 def operand(name: str) -> Expression:

@@ -26,7 +26,7 @@ class Loss:
     rule: Rule
     weight: float = 1.0
 
-    def is_among(self, losses: Sequence["Loss"]) -> bool:
+    def is_among(self, losses: Sequence[Loss]) -> bool:
         """Whatever their weights."""
         return any(self.rule is each.rule for each in losses)
 
@@ -127,4 +127,4 @@ def added(losses: Sequence[Loss]) -> Loss:
 
 
 # The loss of each output, by name. An output that has none gets a backward signal of 0.
-Evaluator = Mapping[str, Loss]
+type Evaluator = Mapping[str, Loss]

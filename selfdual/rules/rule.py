@@ -1,8 +1,5 @@
 """An element's rule: its value and its partial derivatives, traced from short Python."""
 
-from __future__ import annotations
-
-import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -23,9 +20,10 @@ from selfdual.rules.expression import (
     substitute,
 )
 from selfdual.rules.program import Program
+from selfdual.signatures import parameters_of
 
-Interval = tuple[float, float]
-Function = Callable[..., Any]
+type Interval = tuple[float, float]
+type Function = Callable[..., Any]
 
 DEFAULT_DOMAIN = (-3.0, 3.0)
 
@@ -124,7 +122,7 @@ def trace_rule(
 ) -> Rule:
     """Trace a function whose parameters without defaults are the operands."""
     name = name or function.__name__.strip("<>_")
-    parameters = inspect.signature(function).parameters.values()
+    parameters = parameters_of(function).values()
     operands = tuple(each.name for each in parameters if each.default is each.empty)
     if not operands:
         raise InputError(f"'{name}' has no operand. For a constant, use a frozen parameter.")

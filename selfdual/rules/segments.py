@@ -27,7 +27,7 @@ MOST_BITS = 62
 CURVES = Op.DIVIDE + 1
 EXACT = frozenset({Op.ADD, Op.SUBTRACT, Op.LESS, Op.AT_MOST, Op.WHERE, Op.HOLD})  # never round
 
-Table = NDArray[np.int64]
+type Table = NDArray[np.int64]
 
 
 class Working(NamedTuple):

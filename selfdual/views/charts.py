@@ -15,7 +15,7 @@ WIDTH = 3.9  # inches
 BAR_COLOUR = "#7d8fa8"
 
 # By its name, each bar's length, or the lengths of its parts by role.
-Bars = Mapping[str, int | Mapping[str, int] | None]
+type Bars = Mapping[str, int | Mapping[str, int] | None]
 
 
 def charts(titled: Mapping[str, Bars]) -> list[Picture]:

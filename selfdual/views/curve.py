@@ -10,7 +10,7 @@ from selfdual.views.pictures import FAINT, PALETTE, TITLE, Picture, label, style
 LINES = {"train_": "training", "test_": "held out"}
 FEW_POINTS = 12
 
-History = Sequence[Mapping[str, float]]
+type History = Sequence[Mapping[str, float]]
 
 
 def learning_curve(history: History, title: str) -> Picture:

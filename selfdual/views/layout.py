@@ -3,8 +3,6 @@
 Lengths are in inches, and y grows downward.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass, field
 from itertools import accumulate, combinations, pairwise

@@ -66,7 +66,7 @@ class Picture(Figure):
             self.savefig(content, format=form, dpi=dpi, metadata=UNDATED.get(form))
         return content.getvalue()
 
-    def saved(self, path: FilePath | None) -> "Picture":
+    def saved(self, path: FilePath | None) -> Picture:
         """Itself, after writing it to `path` if there is one."""
         if path is not None:
             with replacing(path) as scratch:

@@ -12,8 +12,8 @@ from selfdual.timing.hazards import Hazard
 from selfdual.timing.schedule import Schedule
 from selfdual.wiring.circuit import Circuit
 
-Patterns = str | Sequence[str]
-Window = tuple[int, int]
+type Patterns = str | Sequence[str]
+type Window = tuple[int, int]
 
 SAMPLES_BY_DEFAULT = 6
 MOST_SAMPLES_DRAWN = 200

@@ -17,7 +17,7 @@ EDGE, HEADING, LINE, HEAD = 0.15, 0.62, 0.125, 0.075  # inches
 MOST_LINKS_NUMBERED = 40
 FILLS = {FORWARD_SIDE: "#e3eff8", MIDDLE: "#e1f4ed", DUAL_SIDE: "#fbeadf"}
 
-Point = tuple[float, float]
+type Point = tuple[float, float]
 
 
 def schematic(diagrams: Sequence[Diagram]) -> Picture:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-Row = Mapping[str, Any]
+type Row = Mapping[str, Any]
 
 
 class Spread(NamedTuple):

@@ -38,7 +38,7 @@ class Table:
         return text.getvalue()
 
 
-Block = Table | str
+type Block = Table | str
 
 
 class Printable:

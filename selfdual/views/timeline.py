@@ -26,7 +26,7 @@ MOST_ROWS, MOST_ROWS_EACH = 80, 48  # of a picture, and of one circuit in it
 AXIS, HEADING, EDGE, LEGEND_LINE = 6.0, 0.36, 0.12, 0.19  # inches
 GRADIENTS = [role for role in Role if role.carries_gradient]
 
-Choices = dict[Grain, Activity]
+type Choices = dict[Grain, Activity]
 
 
 def choices(recording: Recording, signals: Patterns = (), ticks: Window | None = None) -> Choices:

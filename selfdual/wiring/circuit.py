@@ -4,8 +4,6 @@ Four things are numbered, each bank by bank: elements, firings, *signals* (one f
 each element) and *inlets* (one for each port). An inlet is a link in one direction.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

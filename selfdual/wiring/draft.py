@@ -50,7 +50,7 @@ class Draft:
         last = self._banks[-1] if self._banks else None
         before = (last.elements, last.inlets, last.signals) if last else (slice(0, 0),) * 3
         sizes = (len(origin) * each for each in (1, len(kind.ports), len(kind.results)))
-        self._banks.append(Bank(kind, origin, *map(following, before, sizes)))
+        self._banks.append(Bank(kind, origin, *map(following, before, sizes, strict=True)))
         self._wires.append(wires)
         return self._banks[-1]
 

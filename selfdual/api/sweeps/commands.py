@@ -25,7 +25,7 @@ from selfdual.netlist.recipe import Recipe
 from selfdual.rules.updates import Optimiser
 from selfdual.wiring.widths import wires
 
-Figures = dict[str, Any]
+type Figures = dict[str, Any]
 
 OK, DIVERGED, FAILED = "ok", "diverged", "failed"
 

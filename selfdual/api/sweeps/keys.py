@@ -3,12 +3,13 @@
 import inspect
 import os
 import reprlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from functools import cache
+from typing import Any, get_type_hints
 
 import numpy as np
+from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from selfdual.api.sweeps.commands import Command
 from selfdual.describe.load import load
@@ -18,7 +19,12 @@ from selfdual.hardware.settings import Hardware
 
 # The first word of a key's place: what takes its value.
 CALL, LOADING, SETTING = "call", "loading", "setting"
-KINDS = {str: "text in quotes", int: "a whole number", float: "a number", bool: "true or false"}
+KINDS = {
+    "string_type": "text in quotes",
+    "int_type": "a whole number",
+    "float_type": "a number",
+    "bool_type": "true or false",
+}
 SPELLINGS = {
     "constructions": "construction",
     "optimizer": "optimiser",
@@ -48,11 +54,13 @@ class Key:
         whole = self.meaning(value)
         for word in reversed(self.place[2:]):
             whole = {word: whole}
-        if not _suits(whole, self.annotation):
-            kinds = get_args(self.annotation) or [self.annotation]
-            wanted = " or ".join(text for kind, text in KINDS.items() if kind in kinds)
+        try:
+            _checker(self.annotation).validate_python(whole)
+        except ValidationError as error:
+            faults = {each["type"] for each in error.errors() if each["input"] is whole}
+            wanted = " or ".join(text for kind, text in KINDS.items() if kind in faults)
             remedy = f"Give {wanted}." if wanted else "See `--help` of the command."
-            raise InputError(f"{self.name} cannot be {reprlib.repr(value)}. {remedy}")
+            raise InputError(f"{self.name} cannot be {reprlib.repr(value)}. {remedy}") from None
         return value
 
     def meaning(self, value: Any) -> Any:
@@ -97,18 +105,6 @@ def _parameters(function: Callable[..., Any]) -> Iterator[tuple[str, Any]]:
             yield name, annotations[name]
 
 
-def _suits(value: Any, annotation: Any) -> bool:
-    kind, inner = get_origin(annotation) or annotation, get_args(annotation)
-    if kind is Any:
-        return True
-    if kind in (Union, UnionType):
-        return any(_suits(value, each) for each in inner)
-    if kind is Literal:
-        return value in inner
-    if kind in (Sequence, list, tuple):
-        return isinstance(value, list | tuple) and all(_suits(each, inner[0]) for each in value)
-    if kind in (Mapping, dict):
-        return isinstance(value, Mapping) and all(_suits(v, inner[1]) for v in value.values())
-    if isinstance(value, bool):
-        return kind is bool
-    return isinstance(value, int | float if kind is float else kind)
+@cache
+def _checker(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation, config=ConfigDict(arbitrary_types_allowed=True, strict=True))

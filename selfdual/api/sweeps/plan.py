@@ -17,7 +17,7 @@ from selfdual.api.sweeps.keys import Key, Keys
 from selfdual.errors import InputError, unknown
 from selfdual.hardware.validation import Settings
 
-Grid = dict[Key, list[Any]]
+type Grid = dict[Key, list[Any]]
 
 
 class Plot(Settings):
@@ -42,7 +42,7 @@ class Plan:
     plot: Plot
 
     @classmethod
-    def of(cls, written: PlanFile) -> "Plan":
+    def of(cls, written: PlanFile) -> Plan:
         command = COMMANDS[written.command]
         keys = Keys(command)
         shared = _grid(written.grid, keys)

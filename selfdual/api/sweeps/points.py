@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from selfdual.hardware.settings import Hardware
 from selfdual.learning.data import load_data
 from selfdual.netlist.netlist import Netlist
 from selfdual.timing.delays import delays_of
-
-T = TypeVar("T")
 
 
 class Parcel(NamedTuple):
@@ -137,7 +135,7 @@ class _Maker:
             whole = fingerprint([call.simulator, call.command, named, contents])
             yield Point(case, settings | own, pack(call), tuple(parcels.values()), whole)
 
-    def once(self, make: Callable[..., T], *arguments: Any, **named: Any) -> T:
+    def once[T](self, make: Callable[..., T], *arguments: Any, **named: Any) -> T:
         key = repr(_identity([make.__name__, *arguments, named]))
         if key not in self.made:  # the arguments are kept so that their ids stay their own
             self.made[key] = make(*arguments, **named), arguments, named

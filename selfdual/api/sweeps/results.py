@@ -1,7 +1,5 @@
 """A finished sweep: its table, its means over seeds, and its plots."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from dataclasses import dataclass

@@ -26,7 +26,7 @@ CONNECT_SECONDS = 10
 ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "OPENBLAS", "MKL")}
 DIED = "The worker died while running this point, perhaps for lack of memory."
 
-Finishing = Generator[tuple[Point, Figures], None, None]
+type Finishing = Generator[tuple[Point, Figures]]
 
 log = logging.getLogger("selfdual")
 

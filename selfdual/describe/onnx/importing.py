@@ -20,7 +20,7 @@ from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import evaluate
 
-Tensors = dict[str, Any]
+type Tensors = dict[str, Any]
 
 TOLERANCE = 1e-5  # of an output's scale; the evaluator works some operators in 32 bits
 NO_BATCH = "The first axis is not a batch, so one sample is a whole input tensor."

@@ -14,7 +14,7 @@ from selfdual.rules import elements
 from selfdual.rules.elements import exp, log, maximum, minimum, tanh, where
 from selfdual.rules.rule import Rule, element
 
-Ints = Sequence[int]
+type Ints = Sequence[int]
 
 # These only rearrange signals, so ONNX's own evaluator runs them, on the signals' numbers.
 MOVES = frozenset({

@@ -11,7 +11,7 @@ from selfdual.netlist.builder import Builder, Signals
 from selfdual.rules.elements import relu, sigmoid, tanh
 
 # One direction's step, from the input's share of the gates and the state, to the next state.
-Step = Callable[..., list[Signals]]
+type Step = Callable[..., list[Signals]]
 
 
 def _rnn(

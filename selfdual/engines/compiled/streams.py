@@ -1,7 +1,5 @@
 """The compiled engine's view of a circuit: streams of like operations on numbered nodes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any

@@ -1,7 +1,5 @@
 """One element as a process: it stores what arrives, and fires when a firing has all it needs."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -76,7 +74,7 @@ class Element:
         self.due: deque[tuple[int, int]] = deque()
         self.sleep = simpy.Event(world.env)
 
-    def process(self) -> Generator[simpy.Event, Any, None]:
+    def process(self) -> Generator[simpy.Event, Any]:
         world, due = self.world, self.due
         while True:
             if not due:

@@ -224,7 +224,7 @@ class Simulation:
                 if firing < len(reader.duties):
                     reader.receive(sample, firing, port, word)
 
-    def _stream(self, interval: int) -> Generator[simpy.Event, Any, None]:
+    def _stream(self, interval: int) -> Generator[simpy.Event, Any]:
         for sample in range(len(self.job.inputs)):
             self._begin(sample)
             yield self.clock.after(interval)
