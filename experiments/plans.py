@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from selfdual.api.sweeps import sweep
+from selfdual.sweeps import sweep
 from selfdual.views.tables import Table
 
 HERE = Path(__file__).parent

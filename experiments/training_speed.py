@@ -13,7 +13,7 @@ import duckdb
 
 import selfdual as sd
 from experiments.pages import COLOURS, REPORTS, figure_with, machine, write_page
-from selfdual.learning.data import load_data
+from selfdual.data.sources import load_data
 from selfdual.views.tables import Table
 
 INPUTS = 10

@@ -10,7 +10,6 @@ from selfdual.api.second_order import wire_twice
 from selfdual.api.session import Session
 from selfdual.api.showing import schematic
 from selfdual.api.simulation import HazardError, predict, simulate
-from selfdual.api.sweeps import Sweep, sweep
 from selfdual.api.training import train
 from selfdual.api.writing_onnx import export_onnx
 from selfdual.describe.calibration import calibrate
@@ -43,7 +42,6 @@ from selfdual.describe.module import Module
 from selfdual.describe.signal import Parameter, Placeholder, Signal
 from selfdual.errors import InputError, StallError
 from selfdual.hardware.settings import Hardware
-from selfdual.learning.divergence import DivergenceError
 from selfdual.netlist.builder import Builder
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.elements import (
@@ -76,6 +74,8 @@ from selfdual.rules.losses import (
     total,
 )
 from selfdual.rules.rule import element
+from selfdual.sweeps import Sweep, sweep
+from selfdual.training.divergence import DivergenceError
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.pruning import Pruning
 

@@ -1,5 +1,6 @@
 """What can go wrong for a user. Anything else that is raised is a fault in selfdual."""
 
+import logging
 import shlex
 import sys
 from collections.abc import Iterable
@@ -7,6 +8,7 @@ from difflib import get_close_matches
 from itertools import islice
 
 NAMES_LISTED = 12
+LONGEST_CAUSE = 300
 
 
 class InputError(ValueError):
@@ -15,6 +17,11 @@ class InputError(ValueError):
 
 class StallError(RuntimeError):
     """A run that ended with elements still waiting. The message says who waits for what."""
+
+
+def notice(text: str) -> None:
+    """Tell the user something on standard error, and go on."""
+    logging.getLogger("selfdual").warning(text)
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
@@ -37,3 +44,9 @@ def listing(names: Iterable[str]) -> str:
     """Names joined for a message, cut short when there are many."""
     shown = list(islice(names, NAMES_LISTED + 1))
     return ", ".join(shown[:NAMES_LISTED]) + (", ..." if shown[NAMES_LISTED:] else "") or "none"
+
+
+def brief(cause: object) -> str:
+    """A library's own message on one line, cut short so that it cannot bury ours."""
+    text = " ".join(str(cause).split())
+    return text if len(text) <= LONGEST_CAUSE else f"{text[:LONGEST_CAUSE]} ..."

@@ -123,6 +123,8 @@ def test_a_terminal_that_lacks_a_letter_gets_it_spelt_out(python, folder):
         (lambda: sd.Sequential(parts=sd.Tanh()), "'parts' is a method"),
         (lambda: sd.load("2-2", seed=-1), "The seed must be"),
         (lambda: sd.load("2-2-1", sd.Tanh()), "An activation is a name or an element"),
+        (lambda: sd.train("4-3", "iris", metrics=["accuracy"]), "functions by name"),
+        (lambda: sd.wire_twice("chain", loss="squared"), "Did you mean 'squared-error'"),
         (lambda: sd.simulate("chain").steps(1), "The samples are 0 to 0"),
         (lambda: sd.simulate("chain", loss=math.sin), "is not a loss"),
         (lambda: sd.simulate("chain", backward=1, loss=sd.absolute_error), "has no effect"),

@@ -27,7 +27,7 @@ def test_a_straight_through_quantiser_runs_everywhere(construction, engine, fixe
         backward=0.5,
         construction=construction,
         engine=engine,
-        hardware=sd.Hardware.of(None, fixed),
+        hardware={"numbers": {"fixed": fixed}},
     )
     assert run.outputs["y"] == 0.25 - 0.75 * 2 + 3
     assert run.gradients["w"].tolist() == [0.5, 1, 0]
@@ -129,3 +129,10 @@ def test_compare_does_not_blame_the_gradient_for_outputs_that_are_not_finite():
     comparison = sd.compare(sd.element(lambda x: sd.log(-1 - x * x)))
     assert not comparison.passed
     assert "the outputs are not finite" in comparison.notes[0]
+
+
+@pytest.mark.parametrize("chance", [None, 0.2])
+def test_a_rule_that_draws_a_random_number_is_refused(chance):
+    rng = np.random.default_rng(0)
+    with pytest.raises(sd.InputError, match="as if it drew a random number"):
+        sd.element(lambda x: x * (float(rng.random() > chance) if chance else rng.normal()))

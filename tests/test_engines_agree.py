@@ -8,7 +8,7 @@ from random_networks import random_delays, random_imperfections, random_netlist,
 
 from selfdual.engines import compiled, reference
 from selfdual.engines.chip import Chip
-from selfdual.engines.job import Job, Learned, Lesson
+from selfdual.engines.job import Job, Learned, TrainingJob
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import size_of
@@ -125,12 +125,16 @@ def test_on_what_is_learned(seed, construction):
     optimiser = Optimiser(
         name=name, rate=0.03, l1=0.01 * (seed % 7 == 0), l2={"w": 0.1 * (seed % 7 == 1)}
     )
-    lesson = Lesson(job.chip, job.evaluator, optimiser, batch=[1, 1, 3][seed % 3])
+    lesson = TrainingJob(job.chip, job.evaluator, optimiser, batch=[1, 1, 3][seed % 3])
     results = []
     for engine in (reference, compiled):
         state = np.zeros((len(optimiser.state), len(job.parameters)), job.parameters.dtype)
         learned = Learned(job.parameters.copy(), state, 5)
-        outputs, _ = engine.trainer(lesson)(learned, job.inputs, job.targets, np.arange(7)[::-1])
-        results.append((outputs, learned.parameters, learned.state, np.array(learned.samples)))
+        outputs, overflows = engine.trainer(lesson)(
+            learned, job.inputs, job.targets, np.arange(7)[::-1]
+        )
+        results.append(
+            (outputs, overflows, learned.parameters, learned.state, np.array(learned.samples))
+        )
     for expected, actual in zip(*results, strict=True):
         assert_same_words(expected, actual)

@@ -13,7 +13,7 @@ from selfdual.engines.compiled.blocks import COLUMNS, stack
 from selfdual.engines.compiled.merging import merge
 from selfdual.engines.compiled.streams import Code, Phase, Plan, Stream
 from selfdual.engines.compiled.ways import vanishing
-from selfdual.engines.job import Learned, Lesson
+from selfdual.engines.job import Learned, TrainingJob
 from selfdual.hardware.fixed import Fit, Format, Quantity, Rounding, descended, fitted
 from selfdual.rules.updates import Optimiser
 
@@ -304,7 +304,7 @@ def test_which_streams_merge(read, quantity, streams):
 def assert_learn_alike(netlist, x, target, numbers, rate):
     """Returns the overflows by layer."""
     chip, results = Chip(sd.wire(netlist), sd.Hardware.of({"numbers": numbers})), []
-    lesson = Lesson(chip, {"y": sd.squared_error}, Optimiser(rate=rate))
+    lesson = TrainingJob(chip, {"y": sd.squared_error}, Optimiser(rate=rate))
     rows = [chip.arithmetic.encode(each, Quantity.SIGNAL)[0] for each in (x, target)]
     for engine in (reference, compiled):
         weights, _ = chip.arithmetic.encode(netlist.flat_parameters(), Quantity.WEIGHT)
@@ -355,7 +355,7 @@ def test_a_weight_overflows_in_its_own_layer():
 
 def test_float64_batches_do_not_depend_on_where_calls_end(monkeypatch):
     netlist, ends = network("dense"), []
-    lesson = Lesson(Chip(sd.wire(netlist)), {"y": sd.squared_error}, Optimiser(rate=1e-3), 100)
+    lesson = TrainingJob(Chip(sd.wire(netlist)), {"y": sd.squared_error}, Optimiser(rate=1e-3), 100)
     for operations in (1, 2**40):
         monkeypatch.setattr(running, "OPERATIONS_PER_CALL", operations)
         learned = Learned(netlist.flat_parameters().copy(), np.empty((0, 0)))

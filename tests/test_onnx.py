@@ -1,5 +1,7 @@
 """Importing ONNX files as exporters write them."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -227,3 +229,65 @@ def test_a_damaged_file_is_imported_or_refused(path):
         except sd.InputError:
             refused += 1
     assert 0 < refused < 100
+
+
+POOLS = [
+    f"{operator} <kernel_shape={kernel}, strides={strides}, {padding}, ceil_mode={ceil}>"
+    for operator in ("MaxPool", "AveragePool")
+    for kernel, strides, pads in [
+        ([3], [1], [1, 1]),
+        ([2], [3], [0, 1]),
+        ([3, 2], [1, 1], [2, 0, 1, 1]),
+        ([3, 3], [2, 2], [0] * 4),
+    ]
+    for padding, ceil in [(f"pads={pads}", 0), (f"pads={pads}", 1), ('auto_pad="SAME_LOWER"', 0)]
+    if "SAME" not in padding or kernel != [2]  # onnxruntime cannot pad by less than 0
+]
+
+
+@pytest.mark.parametrize("pool", POOLS)
+def test_padded_pools_run_like_onnxruntime(pool, path):
+    shape = "N,2,6,4" if re.search(r"kernel_shape=\[\d, ", pool) else "N,2,7"
+    write(path, f"(float[{shape}] x) => (float[] y) {{ y = {pool} (x) }}")
+    assert_runs_like_onnxruntime(sd.load(path), path, 2)
+
+
+def test_a_recurrent_layer_with_relu_runs_like_onnxruntime(path):
+    graph = (
+        "(float[N,3,2] x) => (float[N,3,1,4] y) { t = Transpose <perm=[1,0,2]> (x) "
+        's = RNN <hidden_size=4, activations=["Relu"]> (t, w, r) '
+        "y = Transpose <perm=[2,0,1,3]> (s) }"
+    )
+    assert_runs_like_onnxruntime(sd.load(write(path, graph, w=(1, 4, 2), r=(1, 4, 4))), path, 2)
+
+
+def test_old_slopes_lie_along_the_channels(path):
+    slopes = np.array([0.25, 0.5], "f")
+    write(path, "(float[N,2,2] x) => (float[N,2,2] y) { y = PRelu(x, s) }", opset=6, s=slopes)
+    assert sd.predict(path, -np.ones((2, 2))).tolist() == [[[-0.25, -0.25], [-0.5, -0.5]]]
+
+
+@pytest.mark.parametrize("shape", [(), (1,)])
+def test_constants_are_folded_in_their_own_type(shape, path):
+    graph = "(float[N,1] x) => (float[N,1] y) { p = Mul(a, b) f = Floor(p) y = Mul(x, f) }"
+    write(path, graph, a=np.full(shape, 0.7, "f"), b=np.full(shape, 10, "f"))
+    assert sd.predict(path, [[1]]) == 7
+
+
+def test_weights_that_are_stored_in_eight_bits(path):
+    graph = "(float[N,2] x) => (float[N,2] y) { w = DequantizeLinear(q, scale) y = MatMul(x, w) }"
+    write(path, graph, 15, q=np.int8([[1, -2], [3, 100]]), scale=np.float32(0.25))
+    assert sd.predict(path, [[1, 1]]).tolist() == [[1, 24.5]]
+
+
+def test_a_refusal_is_short_however_many_nodes_it_is_for(path):
+    steps = " ".join(f'x{i + 1} = Einsum <equation="ij->ij"> (x{i})' for i in range(500))
+    with pytest.raises(sd.InputError, match=r"Einsum \('x1', 'x2' and 498 more\)") as refusal:
+        sd.load(write(path, f"(float[N,4] x0) => (float[N,4] x500) {{ {steps} }}"))
+    assert len(str(refusal.value)) < 300
+
+
+def test_two_tensors_of_one_name_are_refused(path):
+    write(path, "(float[N,2] x) => (float[N,2] y) { t = Relu(x) y = Add(t, t) }", t=(2,))
+    with pytest.raises(sd.InputError, match="Several of its tensors are named 't'"):
+        sd.load(path)

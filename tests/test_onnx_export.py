@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from onnx_models import assert_runs_like_onnxruntime, runtime, write
+from onnx_models import assert_runs_like_onnxruntime, classifier, runtime, write
 
 import selfdual as sd
 from selfdual.describe.builtin import ELEMENT_NAMES
@@ -80,3 +80,41 @@ def test_a_saved_run_exports_with_its_scaling(imported, cli, tmp_path):
     onnx.checker.check_model(path, full_check=True)
     (answers,) = runtime(path, {"x": x}).values()
     np.testing.assert_allclose(answers, training.predict(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("own", "given"),
+    [
+        (["Cat", "ant", "bee"], ["ant", "bee", "Cat"]),
+        (["Cat", "ant", "bee"], [7, 8, 9]),
+        ([0, 1], [0, 1]),
+        ([0, 1], ["no", "yes"]),
+    ],
+)
+def test_a_trained_classifier_gives_the_labels_that_were_reported(own, given, tmp_path):
+    x = np.random.default_rng(0).normal(2, 2, (90, 4))
+    labels = np.array(given)[x[:, : len(given)].argmax(1)]
+    training = sd.train(classifier(tmp_path / "in.onnx", own), (x, labels), epochs=40)
+    assert [term.name for term in training.recipe.losses] == ["squared_error"]  # no second softmax
+    if set(own) == set(given):
+        assert training.recipe.coding.outputs["probabilities"].classes == tuple(map(str, own))
+    onnx.checker.check_model(path := sd.export_onnx(training.network, tmp_path / "out.onnx"))
+    answers = runtime(path, {"X": x})
+    assert answers["output_label"].astype(str).tolist() == training.predict(x).tolist()
+    assert [max(row, key=row.get) for row in answers["output_probability"]] == [
+        *answers["output_label"]
+    ]
+    assert np.mean(answers["output_label"] == labels) > 0.85
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_an_export_trains_and_exports_again_with_its_scaling_left_alone(classes, tmp_path):
+    x = np.random.default_rng(0).uniform([0, 500], [0.01, 900], (60, 2))
+    data = x, np.where(x[:, 1] > 700, "high", "low") if classes else 1e4 * x[:, 0] + x[:, 1]
+    first = sd.train("2-3-1", data, epochs=1, rate=1e-4).network
+    again = sd.train(sd.export_onnx(first, tmp_path / "first.onnx"), data, epochs=30)
+    assert again.network.trainable == first.trainable
+    assert again.scores["test_accuracy" if classes else "test_r2"] > 0.8
+    onnx.checker.check_model(
+        sd.export_onnx(again.network, tmp_path / "again.onnx"), full_check=True
+    )

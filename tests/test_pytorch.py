@@ -93,3 +93,31 @@ def test_detach_stops_the_gradient_and_a_backward_rule_that_is_lost_is_refused()
     module.gate = torch.no_grad()(torch.tanh)
     with pytest.raises(sd.InputError, match="its gradient in PyTorch is not that of"):
         sd.load(module, example=x)
+
+
+@pytest.mark.parametrize("name", ["t", "mean", "x", "y"])
+def test_a_buffer_may_be_named_like_a_node(name):
+    class Named(nn.Linear):
+        def forward(self, x):
+            return x @ self.weight.t() + getattr(self, name) - x.mean(1, keepdim=True)
+
+    module, x = Named(3, 3, bias=False).double(), torch.randn(3, 3, dtype=torch.float64)
+    module.register_buffer(name, torch.randn(3, dtype=torch.float64))
+    np.testing.assert_allclose(sd.predict(sd.load(module, example=x), x), module(x).detach(), 1e-9)
+
+
+def test_an_import_that_gives_other_outputs_than_its_module_is_refused():
+    class Fickle(nn.Linear):
+        def forward(self, x):
+            return super().forward(x) + torch.onnx.is_in_onnx_export()
+
+    with pytest.raises(sd.InputError, match="does not give the module's own outputs"):
+        sd.load(Fickle(2, 2), input_shape=2)
+
+
+def test_tensors_that_require_gradients_are_samples_too():
+    x = torch.randn(3, 2, requires_grad=True)
+    expected = sd.predict("2-2", x.detach().numpy())
+    for given in (x, list(x), {"x": x}):
+        np.testing.assert_array_equal(sd.predict("2-2", given), expected)
+    assert sd.train("2-2", (x, 2 * x), epochs=1).samples == 2

@@ -13,8 +13,9 @@ import pytest
 from random_networks import random_netlist
 
 import selfdual as sd
-from selfdual.learning import loop, saved
-from selfdual.learning.serialising import netlist_data, netlist_from
+from selfdual.netlist.serialising import netlist_data, netlist_from
+from selfdual.training import loop, saved
+from selfdual.training.digests import checksum
 
 X = 100 + 10 * np.random.default_rng(0).normal(size=(40, 2))
 DATA = X, np.where(X[:, 0] > X[:, 1], "tall", "wide")
@@ -38,11 +39,11 @@ def rewrite(run, manifest=None, sealed=True, **changes):
     text = json.dumps(json.loads(arrays["manifest"].tobytes()) | (manifest or {}))
     arrays["manifest"] = np.frombuffer(text.encode(), np.uint8)
     arrays |= {name: change(arrays[name]) for name, change in changes.items()}
-    np.savez(run / "run.npz", **arrays | ({"checksum": saved.checksum(arrays)} if sealed else {}))
+    np.savez(run / "run.npz", **arrays | ({"checksum": checksum(arrays)} if sealed else {}))
 
 
 def test_a_run_of_format_1_still_loads():
-    run = Path(__file__).parent / "saved_run_1"
+    run = Path(__file__).parent / "format_1/momentum"
     assert sd.predict(run, [[120, 90], [90, 120]]).tolist() == ["tall", "wide"]
     recipe = sd.load(run).recipe
     assert (recipe.optimiser.name, recipe.hardware.numbers.fixed) == ("momentum", "16.12")
@@ -191,7 +192,7 @@ def test_overwriting_has_to_be_asked_for(run):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        ({"manifest": {"format": 2}, "sealed": False}, "format 2.*Upgrade"),
+        ({"manifest": {"format": 3}, "sealed": False}, "format 3.*Upgrade"),
         ({"manifest": {"samples": 64}, "sealed": False}, "changed after it was saved"),
         ({"weights": lambda a: -a, "sealed": False}, "changed after it was saved"),
         ({"overflows": lambda a: a[:, None], "sealed": False}, "changed after it was saved"),
@@ -228,3 +229,45 @@ def test_a_truncated_run_is_refused(run):
     (run / "run.npz").write_bytes((run / "run.npz").read_bytes()[:900])
     with pytest.raises(sd.InputError, match="not a whole"):
         sd.load(run)
+
+
+def test_a_second_command_cannot_save_into_the_same_folder(tmp_path, python):
+    np.savez(data := tmp_path / "data.npz", x=DATA[0], y=DATA[1])
+    told = []
+
+    def meanwhile(y, target):
+        command = "-m", "selfdual", "train", "2-3-2", data, "--out", tmp_path / "run", "--overwrite"
+        told.append(told[0] if told else python(*command))
+        return 0
+
+    sd.train("2-2", DATA, epochs=1, out=tmp_path / "run", metrics={"meanwhile": meanwhile})
+    assert told[0].status == 2 and "Another command is writing" in told[0].err
+    assert sd.load(tmp_path / "run").name == "2-2"
+
+
+def test_a_run_stays_until_the_one_that_replaces_it_has_finished(run, monkeypatch):
+    monkeypatch.setattr(loop, "MOST_OUTPUTS", 2)
+    before, replacing = (run / "run.npz").read_bytes(), {"out": run, "loss": "squared-error"}
+    with pytest.raises(sd.DivergenceError):
+        sd.train(run, DATA, rate=3, overwrite=True, **replacing)
+    assert {path.name: path.read_bytes() for path in run.iterdir()} == {"run.npz": before}
+
+    def interrupted(y, target):
+        raise KeyboardInterrupt
+
+    straight = sd.train(run, DATA, loss="squared-error")
+    with pytest.raises(KeyboardInterrupt):
+        sd.train(run, DATA, overwrite=True, metrics={"stop": interrupted}, **replacing)
+    assert (run / "run.npz").read_bytes() == before
+    sd.train(run, DATA, resume=True, out=run)
+    np.testing.assert_equal(sd.load(run).parameters, straight.weights)
+    assert [path.name for path in run.iterdir()] == ["run.npz"]
+
+
+def test_a_refused_run_leaves_no_folder_and_never_replaces_its_data(tmp_path):
+    with pytest.raises(sd.InputError, match="rate"):
+        sd.train("2-2", DATA, rate=-1, out=tmp_path / "new" / "run")
+    assert not list(tmp_path.iterdir())
+    np.savez(tmp_path / "run.npz", x=DATA[0], y=DATA[1])
+    with pytest.raises(sd.InputError, match="which is its data"):
+        sd.train("2-2", tmp_path / "run.npz", out=tmp_path, overwrite=True)

@@ -135,3 +135,8 @@ def test_self_dual_is_refused_with_the_reason_and_the_alternatives(cli):
 def test_a_circuit_says_that_it_is_twice_dual_or_pruned():
     assert sd.wire_twice("2-2-1", "loaded").title == "twice-dual loaded"
     assert sd.wire("2-2-1", prune=True).title == "pruned self-dual"
+
+
+def test_a_loss_can_be_named():
+    run = sd.simulate(sd.wire_twice("synapse", loss="absolute-error"), {"x": 0, "y.target": 3})
+    assert run.outputs["F"] == 3

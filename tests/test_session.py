@@ -72,7 +72,7 @@ def test_a_connected_placeholder_joins_two_graphs(x):
 
 
 def test_a_session_runs_on_its_hardware(x):
-    assert sd.Session(sd.Hardware.of(None, "8.2")).run(x * 1, {x: 0.3}) == 0.25
+    assert sd.Session({"numbers": {"fixed": "8.2"}}).run(x * 1, {x: 0.3}) == 0.25
 
 
 def test_bad_feeds(x):

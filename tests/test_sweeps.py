@@ -16,15 +16,15 @@ import psutil
 import pytest
 
 import selfdual as sd
-from selfdual.api.sweeps import sweep
-from selfdual.api.sweeps.commands import COMMANDS
-from selfdual.api.sweeps.fingerprint import fingerprint
-from selfdual.api.sweeps.keys import Keys
-from selfdual.api.sweeps.packing import pack, unpack
-from selfdual.api.sweeps.plan import Plan, PlanFile
-from selfdual.api.sweeps.points import points_of, run_point
-from selfdual.api.sweeps.workers import DIED, on_this_machine
 from selfdual.cli import selfdual
+from selfdual.sweeps import sweep
+from selfdual.sweeps.commands import COMMANDS
+from selfdual.sweeps.fingerprint import fingerprint
+from selfdual.sweeps.keys import Keys
+from selfdual.sweeps.packing import pack, unpack
+from selfdual.sweeps.plan import Plan, PlanFile
+from selfdual.sweeps.points import points_of, run_point
+from selfdual.sweeps.workers import DIED, on_this_machine
 from selfdual.views.spreads import pareto_front
 
 COMPARING = 'command = "compare"\n[grid]\n'
@@ -206,7 +206,7 @@ def test_fingerprints_ignore_the_hash_seed_and_cached_work(python):
     network = replace(sd.load("2-2-1"), frozen=frozenset(["layer1.bias", "layer2.bias"]))
     sd.compare(network)
     script = (
-        "import selfdual as sd; from selfdual.api.sweeps.fingerprint import fingerprint;"
+        "import selfdual as sd; from selfdual.sweeps.fingerprint import fingerprint;"
         "print(fingerprint(sd.load('2-2-1', trainable='*.weight')))"
     )
     assert python("-c", script).out.strip() == fingerprint(network)
@@ -402,3 +402,28 @@ def test_the_plot_draws_the_means_and_names_stay_text(formats):
     assert "=$x^$ #1, self-dual" in figure.encoded("svg").decode()
     assert "\n'=$x^$ #1," in formats.table().csv()
     json.dumps(formats.to_json(), allow_nan=False)
+
+
+@pytest.mark.parametrize("data", ["table.csv", "rows.csv"])
+def test_a_sweep_replaces_no_table_of_the_users(data, plan, cli, tmp_path):
+    path = plan(TRAINING.replace("rows.csv", data) + "epochs = 1")
+    (tmp_path / "table.csv").write_text(mine := (tmp_path / "rows.csv").read_text())
+    status, _, message = cli("sweep", path, "--out", tmp_path)
+    assert status == 2 and "would overwrite" in message
+    assert (tmp_path / "table.csv").read_text() == mine
+    assert not (tmp_path / "points.sqlite").exists()
+
+
+def test_no_more_workers_start_than_memory_holds(monkeypatch):
+    waiting, sizes = points(network="chain"), []
+    monkeypatch.setattr("loky.cpu_count", lambda: 64)
+    monkeypatch.setattr("selfdual.sweeps.workers.memory_limit", lambda: 2 * waiting[0].memory + 1)
+
+    def pool(waiting, workers, at_once):
+        sizes.append(workers)
+        waiting.clear()
+        yield from ()
+        return []
+
+    monkeypatch.setattr("selfdual.sweeps.workers._until_a_death", pool)
+    assert (list(on_this_machine(waiting, None)), sizes) == ([], [2])

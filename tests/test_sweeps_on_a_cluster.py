@@ -13,7 +13,7 @@ import pytest
 from test_sweeps import kept, plan, until, untimed  # noqa: F401
 
 import selfdual as sd
-from selfdual.api.sweeps import sweep, workers
+from selfdual.sweeps import sweep, workers
 
 distributed = pytest.importorskip("distributed")
 
@@ -103,3 +103,27 @@ def test_a_scheduler_that_does_not_answer_and_a_missing_extra_are_named(monkeypa
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(sd.InputError, match="-m pip install distributed"):
             sweep(chain, scheduler=address)
+
+
+def test_a_sweep_says_so_when_all_workers_have_left(tmp_path, monkeypatch):
+    said, grid = [], {"network": "8-8-8", "construction": "loaded", "seed": range(12)}
+    monkeypatch.setattr(workers.log, "warning", said.append)
+    monkeypatch.setattr(workers, "WATCH_SECONDS", 0.1)
+    options = {
+        "processes": False,
+        "host": "127.0.0.1",
+        "protocol": "tcp",
+        "dashboard_address": "127.0.0.1:0",
+    }
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as local,
+        ThreadPoolExecutor(1) as background,
+    ):
+        where = {"out": tmp_path, "scheduler": local.scheduler_address}
+        running = background.submit(sweep, {"command": "compare", "grid": grid}, **where)
+        until(lambda: running.done() or ((tmp_path / "points.sqlite").exists() and kept(tmp_path)))
+        local.scale(0)
+        until(lambda: running.done() or said)
+        local.scale(1)
+        assert running.result(timeout=120).passed
+    assert "workers have all left" in said[0]

@@ -1,14 +1,21 @@
 """A table as people save it gives the clean table's result, or a message that names the cause."""
 
+import bz2
+import gzip
+import lzma
+
 import duckdb
 import numpy as np
+import pandas
 import pytest
 
 import selfdual as sd
-from selfdual.learning.data import load_data
+from selfdual.data.sources import load_data
+from selfdual.data.tables import Reading
 
 HEADER = ["length", "width", "kind"]
 ROWS = [["5.1", "3.5", "ash"], ["-4.25", "3", "elm"], ["0.5", "1.125", "ash"], ["7", "2.5", "oak"]]
+SUFFIXES = {gzip: "gz", bz2: "bz2", lzma: "xz"}
 NETWORK = sd.load("2-3")
 
 
@@ -24,7 +31,7 @@ def changed(row, column, cell, rows=ROWS):
 
 def read(folder, content, network=NETWORK, name="table.csv", **options):
     (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return load_data(folder / name, network, **options)
+    return load_data(folder / name, network, Reading(**options))
 
 
 def assert_clean(data):
@@ -54,23 +61,34 @@ SAME = {
     "blank rows": text(end="\n\n") + ",,\n  \n",
     "spaces": text(separator=" , "),
     "trailing separators": text(end=",\n"),
+    "UTF-16": text(separator="\t", end="\r\n").encode("utf-16"),
+    "cp1252": ("Höhe,Breite,Art\n" + text(ROWS)).encode("cp1252"),
+    "all in quotes": text([[f'"{cell}"' for cell in row] for row in (HEADER, *ROWS)]),
+    "separators after the data alone": text([HEADER]) + text(ROWS, end=",\n"),
+    "NumPy's header": "# " + text(),
+    "a data frame's index": text([["", *HEADER], *([str(i), *r] for i, r in enumerate(ROWS))]),
+    "its index and its column numbers": text(
+        [["", "0", "1", "2"], *([str(i), *r] for i, r in enumerate(ROWS))]
+    ),
     "capitals": changed(2, 2, " ASH "),
 }
 
 
 @pytest.mark.parametrize("form", SAME)
 def test_the_form_of_a_table_does_not_matter(form, tmp_path):
-    assert_clean(read(tmp_path, SAME[form]))
+    assert_clean(data := read(tmp_path, SAME[form]))
+    if "length" in str(SAME[form]):
+        assert data.columns.inputs == ("length", "width")
 
 
 MANY = ROWS * 6000
 FAULTS = {
-    "word": (changed(1, 1, "n/a"), "data row 2, column 'width': 'n/a' is not a finite number"),
-    "NaN": (changed(2, 0, "NaN"), "data row 3, column 'length': 'NaN' is not a finite"),
-    "huge": (changed(2, 0, "1e999"), "data row 3, column 'length': '1e999' is not a finite"),
+    "word": (changed(1, 1, "wide"), "data row 2, column 'width': 'wide' is not a finite number"),
+    "NaN": (changed(2, 0, "NaN"), "data row 3, column 'length': the cell is empty.*--missing"),
+    "huge": (changed(2, 0, "1e999"), "data row 3, column 'length': 'inf' is not a finite"),
     "gap": (changed(3, 0, ""), "data row 4, column 'length': the cell is empty"),
     "no label": (changed(0, 2, ""), "data row 1, column 'kind': the cell is empty"),
-    "short first row": (text([["5.1"], *ROWS]), "data row 1, column 2: the cell is empty"),
+    "short first row": (text([["5.1"], *ROWS]), "data row 1, column 2: the row ends"),
     "first row of words": (text([HEADER, ["?", "?", "ash"], *ROWS]), "data row 1, column 'length'"),
     "thousands": (
         text([HEADER, ['"1,250"', "3", "ash"]]),
@@ -81,11 +99,22 @@ FAULTS = {
     "late word": (changed(23_000, 1, "x", MANY), "data row 23,001, column 'width': 'x'"),
     "late extra cell": (changed(23_000, 2, "ash,9", MANY), "data row 23,001, column 4: '9' is one"),
     "open quote": (changed(1, 2, '"elm'), "quote"),
+    "two lone quotes": (changed(1, 2, '"', [*ROWS, ["1", "2", '"'], *ROWS]), "line 3: a quote"),
+    "two quotes in the first column": (changed(1, 0, '"', [*ROWS, ['"', "2", "ash"]]), "quote"),
+    "quote in a number": (changed(1, 1, '"2"5'), "line 3: a quote"),
+    "a cell too many in every row": (text([HEADER]) + text(ROWS, end=",9\n"), "one too many"),
+    "underscore": (changed(1, 1, "1_0"), "data row 2, column 'width': '1_0' is not"),
+    "extra cells": (changed(23_000, 2, "ash,,,9", MANY), "column 6: '9' is one too many"),
+    "first row with gaps": (text([["NA", "NA", "7.5"], *ROWS]), "data row 1, column 1: the cell"),
+    "NaN label": (changed(1, 2, "NaN"), "data row 2, column 'kind': the cell is empty"),
+    "column numbers or data": ("0,1,2\n3,4,0\n5,6,1\n", "--header or --no-header"),
+    "word in the first row": (text([["5.1", "x", "ash"], *ROWS]), "'x' beside numbers"),
+    "constant last column": ("1,5,0\n2,6,0\n0,7,0\n", "same value in every row.*--target"),
+    "label first": ("label,a,b\n1,5,0\n2,6,1\n0,7,2\n", "'label' is named like one"),
+    "label first and unnamed": ("1,5,0\n2,6,0\n0,7,1\n", "first column has one for each class"),
     "extra column": (text([["id", *HEADER], *(["1", *r] for r in ROWS)]), "3 column.*--ignore"),
     "header only": (text([HEADER]), "no rows of data"),
     "empty": ("", "no rows of data"),
-    "Latin-1": (changed(0, 2, "frêne").encode("latin-1"), "UTF-8"),
-    "UTF-16": (text().encode("utf-16"), "UTF-8"),
     "spreadsheet": (b"PK\x03\x04" + bytes(range(256)), "UTF-8"),
 }
 
@@ -173,5 +202,133 @@ def test_a_target_that_is_named_twice_is_one_column(tmp_path):
 
 
 def test_an_enormous_row_is_refused_before_it_is_parsed(tmp_path):
-    with pytest.raises(sd.InputError, match=r"30,000 cells.*\.npz"):
-        read(tmp_path, text([["1"] * 30_000] * 3))
+    with pytest.raises(sd.InputError, match=r"200,000 cells.*\.npz"):
+        read(tmp_path, text([["1"] * 200_001] * 3))
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_a_compressed_table(module, tmp_path):
+    name, packed = f"t.csv.{SUFFIXES[module]}", module.compress(text().encode())
+    assert_clean(read(tmp_path, packed, name=name))
+    with pytest.raises(sd.InputError, match="Cannot read"):
+        read(tmp_path, packed[:-9], name=name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_accents_are_read_in_every_encoding(encoding, tmp_path):
+    data = read(tmp_path, changed(23_000, 2, "frêne", MANY).encode(encoding))
+    assert data.targets.classes() == ("ash", "elm", "frêne", "oak")
+
+
+def test_options_settle_what_is_ambiguous(tmp_path):
+    counting, commas = "0,1,2\n3,4,0\n5,6,1\n", "a;b;c\n1,250;3;ash\n2,500;4;elm\n"
+    assert read(tmp_path, counting, header=True).inputs[0].tolist() == [3, 4]
+    assert read(tmp_path, counting, header=False).inputs[0].tolist() == [0, 1]
+    assert read(tmp_path, commas, decimal="comma").inputs[0].tolist() == [1.25, 3]
+    assert read(tmp_path, commas, decimal="point").inputs[0].tolist() == [1250, 3]
+    assert read(tmp_path, "a;b;c\n1.510,5;3;a.b\n", decimal="comma").inputs[0, 0] == 1510.5
+
+
+def test_a_remark_over_several_lines_is_one_cell(tmp_path):
+    rows = [[*HEADER, "remark"], *([*row, '"tall, and\nold"'] for row in ROWS)]
+    assert_clean(read(tmp_path, text(rows), ignore=["remark"]))
+
+
+BIRDS = pandas.DataFrame(
+    {
+        "kind": ["tit", "owl"] * 20,
+        "home": ["north", "South", "south", "east"] * 10,
+        "mass": [10.0, 500.0] * 20,
+        "ringed": [True, False, False, True] * 10,
+    }
+).assign(mass=lambda birds: birds.mass + birds.index)
+GAPPY = BIRDS.assign(
+    kind=BIRDS.kind.mask(BIRDS.index == 0),
+    home=BIRDS.home.mask(BIRDS.index == 2),
+    mass=BIRDS.mass.mask(BIRDS.index == 5),
+)
+
+
+@pytest.fixture(params=["frame", "csv", "parquet"])
+def saved(request, tmp_path):
+    def save(frame):
+        path = tmp_path / f"birds.{request.param}"
+        frame.to_csv(tmp_path / "birds.csv", na_rep="NA")
+        if request.param == "parquet":
+            duckdb.from_df(frame.astype({"kind": object, "home": object})).write_parquet(str(path))
+        return frame if request.param == "frame" else path
+
+    return save
+
+
+def test_text_inputs_become_a_signal_for_each_value_and_are_saved(saved, tmp_path):
+    sd.train("5-2", saved(BIRDS), target="kind", epochs=20, out=(run := tmp_path / "run"))
+    names = sd.load(run).recipe.coding.columns.signal_names
+    assert [each.lower() for each in names] == [
+        "home=east",
+        "home=north",
+        "home=south",
+        "mass",
+        "ringed",
+    ]
+    few = saved(BIRDS[["ringed", "mass", "home", "kind"]][:2])  # which lack one of the homes
+    assert sd.predict(run, few).tolist() == ["tit", "owl"]
+    assert sd.predict(run, [["east", 500, True]]).tolist() == ["owl"]
+    with pytest.raises(sd.InputError, match="'west', which is none of the values of column 'home'"):
+        sd.predict(run, saved(BIRDS.replace("east", "west")))
+    with pytest.raises(sd.InputError, match=r"make 5 .*home has 3.*takes 3"):
+        sd.train("3-2", saved(BIRDS), target="kind")
+
+
+def test_empty_cells_are_refused_dropped_or_filled(saved):
+    options = {"network": "5-2", "data": saved(GAPPY), "target": "kind", "epochs": 1}
+    with pytest.raises(sd.InputError, match=r"the cell is empty.*--missing"):
+        sd.train(**options)
+    dropped = sd.train(**options, missing="drop", test_share=0.5)
+    assert dropped.samples + len(dropped.test_rows) == 37
+    assert not {0, 2, 5} & set(dropped.test_rows) and dropped.test_rows.max() > 36
+
+    filled = sd.train(**options, missing="mean")
+    mass = GAPPY.mass.drop([0, *filled.test_rows]).mean()
+    assert filled.recipe.coding.means[3] == pytest.approx(mass)
+    whole = sd.simulate(filled.network, GAPPY.fillna({"mass": mass})).inputs["x"]
+    np.testing.assert_allclose(sd.simulate(filled.network, options["data"]).inputs["x"], whole)
+
+
+def test_a_data_frame_is_read_by_its_names():
+    frame = pandas.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["a", "b"])
+    training = sd.train("2-1", (frame, frame.a - 3 * frame.b), epochs=2)
+    expected = training.predict(frame.to_numpy())
+    np.testing.assert_array_equal(training.predict(frame[["b", "a"]]), expected)
+    np.testing.assert_array_equal(training.predict(frame[["b", "a"]].iloc[0]), expected[:1])
+    with pytest.raises(sd.InputError, match=r"lacks columns.*: b"):
+        training.predict(frame.rename(columns={"b": "c"}))
+
+
+@pytest.mark.parametrize("gap", [None, np.nan])
+def test_a_missing_label_in_an_array_is_no_class(gap):
+    data = np.eye(4)[:, :2], np.array(["ash", "elm", gap, "ash"], object)
+    with pytest.raises(sd.InputError, match="Row 3 of the target has no label"):
+        sd.train(NETWORK, data)
+    assert sd.train("2-2", data, missing="drop", epochs=1, test_share=0).samples == 3
+
+
+@pytest.mark.parametrize("trained", [False, True])
+def test_simulate_takes_x_and_y_from_a_file_in_any_letter_case(trained, tmp_path):
+    x, y = np.random.default_rng(0).normal(size=(2, 9, 2))
+    np.savez(path := tmp_path / "XY.npz", X=x, Y=y)
+    network = sd.train("2-2", path, epochs=1).network if trained else "2-2"
+    expected = sd.simulate(network, x, target=y).gradients
+    np.testing.assert_equal(sd.simulate(network, path, target=path).gradients, expected)
+    np.savez(path, first=x, second=y)
+    with pytest.raises(sd.InputError, match="Name them x and y"):
+        sd.simulate(network, x, target=path)
+
+
+def test_ctrl_c_during_a_load_is_an_interruption(cli, tmp_path, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    (tmp_path / "t.csv").write_text(text())
+    monkeypatch.setattr("selfdual.data.csv_files.number_in", interrupted)
+    assert cli("train", "2-3", tmp_path / "t.csv", "--missing", "drop").status == 130

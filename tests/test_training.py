@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import selfdual as sd
-from selfdual.learning import loop
-from selfdual.learning.order import Order
+from selfdual.training import loop
+from selfdual.training.order import Order
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(60, 3))
@@ -188,7 +188,7 @@ def test_the_learning_curve_draws_the_history(tmp_path):
     [
         ("4-3 irs", "Did you mean 'iris'"),
         ("4-3 none.csv", "no such file"),
-        ("5-3 iris", r"shape (150, 4)"),
+        ("5-3 iris", "has 4 column(s) of signals"),
         ("4-2 iris", "3 different label(s)"),
         ("4-3 iris --epochs 0", "epochs: Input should be greater"),
         ("4-3 iris --batch -1", "batch: Input should be greater"),

@@ -1,6 +1,8 @@
 """What an export holds, what it refuses, and how it treats its folder."""
 
+import itertools
 import os
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -220,3 +222,48 @@ def test_if_either_of_two_exports_fails_neither_is_written(cli, tmp_path):
 def test_a_huge_batch_gets_a_short_test_bench(tmp_path):
     assert sd.export_verilog("1-1", tmp_path, hardware=Q8, batch=2**20).samples == 1024
     assert_passes(tmp_path)
+
+
+@pytest.mark.parametrize("edit", ["{}// mine\n", "// My licence\n{}", "module mine; endmodule\n"])
+def test_an_edited_export_is_replaced_only_on_request(edit, cli, tmp_path):
+    sd.export_verilog("2-2-1", tmp_path, hardware=Q8)
+    top = tmp_path / "sd_2_2_1.v"
+    top.write_text(edit.format(top.read_text()))
+    before, command = contents(tmp_path), ("export", "chain", *FIXED, "--verilog", tmp_path)
+    outcome = cli(*command)
+    assert outcome.status == 2 and "edited: sd_2_2_1.v. Add --overwrite" in outcome.err
+    assert contents(tmp_path) == before
+    assert sorted(cli(*command, "--overwrite", "--json").json["files"]) == sorted(
+        map(str, tmp_path.iterdir())
+    )
+    assert_passes(tmp_path)
+
+
+@pytest.mark.parametrize("moves", [2, 20])
+def test_an_interrupted_switch_leaves_the_earlier_export_whole(moves, tmp_path, monkeypatch):
+    sd.export_verilog("2-1", tmp_path, hardware=Q8)
+    before, rename, done = contents(tmp_path), Path.rename, itertools.count()
+
+    def interrupted(source, target):
+        rename(source, target)
+        if next(done) == moves:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "rename", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        sd.export_verilog("chain", tmp_path, hardware=Q8)
+    assert contents(tmp_path) == before
+
+
+def test_a_name_is_no_directive_to_a_tool(tmp_path):
+    sd.export_verilog(sd.element(lambda x: 2 * x, name="verilator_gain"), tmp_path, hardware=Q8)
+    assert_lints(tmp_path)
+
+
+def test_a_full_disk_names_the_users_file(cli, tmp_path, monkeypatch):
+    def full(path, _):
+        raise OSError(28, "No space left on device", str(path))
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    said = cli("export", "2-1", "--onnx", tmp_path / "m.onnx").err
+    assert said == f"Error: Cannot write {tmp_path / 'm.onnx'}: No space left on device.\n"

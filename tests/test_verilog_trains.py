@@ -10,8 +10,9 @@ from random_networks import random_delays, random_netlist, random_numbers
 from verilog_tools import assert_lints, assert_passes, icarus, succeed, verilator
 
 import selfdual as sd
+from selfdual.data.encoding import DataEncoding
 from selfdual.engines.chip import Chip
-from selfdual.engines.job import Lesson
+from selfdual.engines.job import TrainingJob
 from selfdual.hardware.fixed import Overflow, Rounding
 from selfdual.rtl.design import Design
 from selfdual.rtl.export import exported
@@ -152,12 +153,12 @@ def test_a_missing_vector_file_is_no_pass(tmp_path):
 def export_unchecked(folder, circuit, hardware, loss, inputs, targets, interval=None):
     """One batch, with a loss or an interval that `export_verilog` would refuse."""
     chip = Chip(circuit, sd.Hardware.of(hardware))
-    lesson = Lesson(chip, dict.fromkeys(circuit.netlist.outputs, loss), batch=len(inputs))
+    lesson = TrainingJob(chip, dict.fromkeys(circuit.netlist.outputs, loss), batch=len(inputs))
     ticks = schedule(circuit, chip.hardware.delay)
     design = Design(lesson, ticks, interval or Overlap(ticks, chip.hardware).least_interval())
-    library, bench = exported(design, inputs, targets, "auto")
+    library, bench = exported(design, DataEncoding(), inputs, targets, "auto")
     assert bench.watches_links
-    write_folder(folder, library.files)
+    write_folder(folder, library.files, overwrite=False)
 
 
 def test_the_least_safe_interval_puts_no_contention_on_a_bus(tmp_path):

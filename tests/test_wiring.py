@@ -161,3 +161,13 @@ def test_utilisation_is_the_busy_share_at_the_least_interval():
     assert cost.least_interval == 10  # the converter works 4 ticks forward and 6 back
     assert cost.link_utilisation == pytest.approx((4 * 2 + 2) / 6 / 10)
     assert cost.element_utilisation == pytest.approx((4 + 10 + 4) / 3 / 10)
+
+
+def test_a_builder_says_which_elements_reach_no_output():
+    net = sd.Builder()
+    x = net.input("x", 3)
+    net.apply(sd.relu, x[0], name="forgotten")
+    net.output("y", net.sum_into(net.apply(sd.tanh, x)[:2], [0, 1], (2,)))
+    assert net.build().notes == (
+        "These elements reach no output, and were left out: forgotten, tanh[2].",
+    )

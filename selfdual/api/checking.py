@@ -17,6 +17,7 @@ from selfdual.netlist.netlist import Floats, Netlist, unflatten
 from selfdual.rules.checker import TOLERANCE, Finding, check_rule
 from selfdual.rules.elements import ELEMENTS
 from selfdual.rules.rule import Rule
+from selfdual.training.trained import converted
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.constructions import PLAIN
@@ -76,7 +77,7 @@ def check(
     findings = [check_rule(part, seed) for part in dict.fromkeys(parts) if isinstance(part, Rule)]
     for netlist in netlists:
         trial, names = None, [construction] if construction else PLAIN
-        for circuit in circuits or (wire(netlist, name) for name in names):
+        for circuit in circuits or (wire(netlist, name, prune=False) for name in names):
             trial = trial or Trial(circuit, seed)
             error = trial.error(trial.run(circuit, Hardware(), engine))
             findings.append(
@@ -111,7 +112,7 @@ class Trial:
     def run(self, circuit: Circuit, hardware: Hardware, engine: str) -> Run:
         chip = hardware.without_turnaround()
         # The sample is the chip's own signals, which a trained network must not scale again.
-        circuit = replace(circuit, netlist=replace(circuit.netlist, recipe=None))
+        circuit = replace(circuit, netlist=converted(circuit.netlist, Netlist))
         return simulate(
             circuit, self.sample, target=self.targets, hardware=chip, engine=engine, seed=self.seed
         )

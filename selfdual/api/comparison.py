@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfdual.api.checking import Trial, flat_gradient
-from selfdual.api.networks import Network, chip_settings, load, wire
+from selfdual.api.networks import Network, load, wire
 from selfdual.api.second_order import wire_twice
 from selfdual.api.showing import comparison_report, comparison_schematic, comparison_timeline
 from selfdual.errors import InputError, listing
@@ -19,6 +19,7 @@ from selfdual.rules.rule import Rule
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.storage import stored, stored_bits
 from selfdual.timing.usage import Hop, critical_inlets, hop, parameter_links, utilisation
+from selfdual.training.trained import converted, recipe_of
 from selfdual.views.destinations import check_destination
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
@@ -185,7 +186,7 @@ def compare(
     *,
     constructions: str | Sequence[str] = (),
     order: int = 1,
-    prune: bool | Pruning = False,
+    prune: bool | Pruning | None = None,
     hardware: HardwareSource = None,
     engine: str = "auto",
     seed: int | None = None,
@@ -198,12 +199,14 @@ def compare(
         constructions: names, or "all" to add the rivals to the usual three.
         order: 2 for the twice-dual circuits, which give second derivatives.
     """
-    names, notes = constructions_for(constructions, order, prune), [SELF_DUAL_REFUSAL] * (order - 1)
-    netlist = load(network, seed=seed or 0)
-    hardware, seed = chip_settings(netlist, hardware, seed)
+    names = constructions_for(constructions, order, prune or False)
+    netlist, notes = load(network, seed=seed or 0), [SELF_DUAL_REFUSAL] * (order - 1)
+    chip = recipe_of(netlist).with_chip({"prune": prune, "hardware": hardware, "seed": seed})
+    hardware, seed = chip.hardware, chip.seed
+    prune = order == 1 and (prune or chip.pruning == Pruning() or chip.pruning or False)
     trial, costs = None, {}
     for name in names:
-        whole = wire(netlist, name).links if prune else None
+        whole = wire(netlist, name, prune=False).links if prune else None
         circuit = _wire(netlist, name, prune, order)
         trial = trial if trial and order == 1 else Trial(circuit, seed)
         costs[name] = _cost(circuit, whole, trial, hardware, engine)
@@ -245,7 +248,9 @@ def _verdict(netlist: Netlist, costs: dict[str, Cost], trial: Trial) -> str:
 
 
 def _wire(netlist: Netlist, construction: str, prune: bool | Pruning, order: int) -> Circuit:
-    return wire(netlist, construction, prune) if order == 1 else wire_twice(netlist, construction)
+    if order == 1:
+        return wire(netlist, construction, prune)
+    return wire_twice(converted(netlist, Netlist), construction)  # squared error, as at order 1
 
 
 def _cost(

@@ -1,15 +1,15 @@
 """`export_verilog`: hardware that trains as the simulation does."""
 
-import logging
 import math
 from collections.abc import Mapping
+from copy import replace
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
-from selfdual.api.networks import Network, chip_settings, circuit_of
+from selfdual.api.networks import Network, chip_of, sorted_options
 from selfdual.api.samples import (
     Samples,
     input_rows,
@@ -18,27 +18,32 @@ from selfdual.api.samples import (
     side_by_side,
     target_rows,
 )
-from selfdual.api.simulation import HazardError, interval_of
+from selfdual.api.simulation import HazardError, Options, interval_of
+from selfdual.data.tables import Reading, TableOptions
 from selfdual.engines.arithmetic import Words
-from selfdual.engines.chip import Chip, check_seed
-from selfdual.engines.job import Lesson
-from selfdual.errors import InputError
+from selfdual.engines.chip import Chip
+from selfdual.engines.chip_settings import ChipOptions
+from selfdual.engines.job import TrainingJob
+from selfdual.errors import InputError, notice
 from selfdual.files import FilePath
 from selfdual.hardware.fixed import Quantity
-from selfdual.hardware.settings import HardwareSource
-from selfdual.learning.evaluators import LossSource, chosen_terms, evaluator_of, remembered
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, size_of
-from selfdual.rtl.design import Design, check_exportable, check_losses
-from selfdual.rules.losses import squared_error
-from selfdual.rules.updates import Optimiser
+from selfdual.rtl.design import Design, check_exportable
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule
+from selfdual.training import defaults
+from selfdual.training.losses import LossSource
+from selfdual.training.order import spread
+from selfdual.training.probes import MOST_ROWS
+from selfdual.training.settings import TrainingOptions
+from selfdual.training.trained import recipe_of
 from selfdual.views.tables import Block, Printable
 from selfdual.wiring.circuit import Circuit
 
 RANDOM_STEPS, MOST_RANDOM_SAMPLES = 4, 1024
 MOST_BATCH = 2**20
+USUAL_DEVIATION = 0.4  # of a column that is scaled to within ±1
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +53,7 @@ class Export(Printable):
     folder: Path
     files: list[Path]
     top: str  # the top module's name
+    rate: float
     interval: int
     samples: int  # that the test bench trains on
     steps: int
@@ -59,7 +65,7 @@ class Export(Printable):
     def blocks(self) -> list[Block]:
         return [
             f"Wrote {len(self.files)} files to {self.folder}. The top module is {self.top}, and "
-            "README.md describes its ports.",
+            f"README.md describes its ports. It learns at a rate of {self.rate:g}.",
             f"The test bench trains on {self.samples:,} sample{'s' * (self.samples > 1)} in "
             f"{self.steps:,} step{'s' * (self.steps > 1)}. "
             "In that folder, run:",
@@ -73,16 +79,14 @@ def export_verilog(
     inputs: Samples | None = None,
     *,
     target: Samples | None = None,
-    construction: str | None = None,
-    prune: bool = False,
-    hardware: HardwareSource = None,
     loss: LossSource = None,
     optimiser: str | None = None,
     rate: float | None = None,
     batch: int | None = None,
     interval: int | Literal["auto"] | None = None,
     engine: str = "auto",
-    seed: int | None = None,
+    overwrite: bool = False,
+    **options: Unpack[Options],
 ) -> Export:
     """Write a circuit as Verilog, with a test bench that checks it against the simulator.
 
@@ -91,8 +95,11 @@ def export_verilog(
     Args:
         inputs, target: what the test bench trains on, as for `simulate`. By default they are
             random, and enough for four steps, up to 1,024 samples.
+        construction, prune, seed, header, decimal: as for `simulate`.
         hardware: must be in fixed point and free of imperfections.
         loss, optimiser: "squared-error" and "sgd", in place of a trained network's own.
+        rate: by default chosen as `train` does, on `inputs` or else on random rows.
+        overwrite: whether to replace an earlier export in which files were edited.
         batch: the most samples whose gradients are summed for one step; by default 1.
         interval: build storage for a sample every so many ticks, or "auto" for the least that is
             safe. By default one sample is in flight at a time.
@@ -106,18 +113,16 @@ def export_verilog(
     from selfdual.rtl.export import exported
     from selfdual.rtl.folder import write_folder
 
-    check_seed(seed or 0)
-    circuit = circuit_of(network, construction, seed or 0, prune)
-    netlist = circuit.netlist
-    chip = Chip(circuit, *chip_settings(netlist, hardware, seed))
-    lesson = _lesson(chip, loss, optimiser, rate, batch)
-    check_exportable(lesson)
-    ticks = schedule(circuit, chip.hardware.delay)
-    design = Design(lesson, ticks, _safe_interval(chip, ticks, interval))
+    settings, table = sorted_options(options, ChipOptions, TableOptions)
+    chip, reading = chip_of(network, settings), Reading.parse(table, "")
+    netlist = chip.circuit.netlist
+    rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
+    aims = {} if target is None else target_rows(target, netlist, reading)
+    job = _job(chip, {"loss": loss, "optimiser": optimiser, "rate": rate, "batch": batch}, rows)
+    ticks = schedule(chip.circuit, chip.hardware.delay)
+    design = Design(job, ticks, _safe_interval(chip, ticks, interval))
 
-    rows = {} if inputs is None else input_signals(input_rows(inputs, netlist), netlist)
-    aims = {} if target is None else target_rows(target, netlist)
-    usual = min(RANDOM_STEPS * lesson.batch, MOST_RANDOM_SAMPLES)
+    usual = min(RANDOM_STEPS * job.batch, MOST_RANDOM_SAMPLES)
     count = sample_count(rows, aims) if rows or aims else usual
     check_size(design, count, size_of(netlist.inputs) + size_of(netlist.outputs))
     rng, signal = np.random.default_rng([chip.seed, 2]), design.format(Quantity.SIGNAL)
@@ -129,43 +134,54 @@ def export_verilog(
 
     _encoded(chip, "parameters", netlist.flat_parameters(), Quantity.WEIGHT)
     samples = words("inputs", rows, netlist.inputs), words("targets", aims, netlist.outputs)
-    library, bench = exported(design, *samples, engine)
-    files = write_folder(folder, library.files)
+    library, bench = exported(design, recipe_of(netlist).coding, *samples, engine)
+    files = write_folder(folder, library.files, overwrite)
     return Export(
-        Path(folder), files, library.top, design.interval, count, bench.steps, bench.engine
+        Path(folder),
+        files,
+        library.top,
+        job.optimiser.rate,
+        design.interval,
+        count,
+        bench.steps,
+        bench.engine,
     )
 
 
-def _lesson(
-    chip: Chip, loss: LossSource, optimiser: str | None, rate: float | None, batch: int | None
-) -> Lesson:
+def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> TrainingJob:
     """What is not given is as the network was trained, or else plain SGD on the squared error."""
-    recipe, outputs = chip.circuit.netlist.recipe, chip.circuit.losses
-    if recipe and not loss:
-        check_losses(term.name for term in recipe.losses)
-        evaluator = remembered(recipe)
-    else:
-        evaluator = evaluator_of(chosen_terms(loss or squared_error, outputs))
-    settings: dict[str, Any] = {"name": optimiser or "sgd"}
-    if recipe and optimiser is None:
-        settings = dict(recipe.optimiser)
-    elif recipe and optimiser == recipe.optimiser.name:
-        settings["rate"] = recipe.optimiser.rate
-    if rate is not None:
-        settings["rate"] = rate
-    if batch is None:
-        batch = recipe.batch if recipe else 1
-    if not isinstance(batch, int | np.integer) or not 1 <= batch <= MOST_BATCH:
+    circuit, earlier = chip.circuit, recipe_of(chip.circuit.netlist)
+    batch = options.get("batch")
+    if batch is not None and not (isinstance(batch, int | np.integer) and 1 <= batch <= MOST_BATCH):
         raise InputError(f"The batch must be 1 to {MOST_BATCH:,} samples, not {batch!r}.")
-    return Lesson(chip, evaluator, Optimiser.parse(settings, "optimiser"), int(batch))
+    if options.get("optimiser"):  # which asks for plain SGD
+        options |= {"l1": 0.0, "l2": 0.0}
+    if not (options.get("loss") or earlier.losses):
+        options |= {"loss": "squared-error"}
+    recipe = earlier.with_training(options, circuit.losses)
+    if not earlier.losses or options.get("loss"):  # each output's error counts in full
+        recipe = replace(recipe, losses=tuple(replace(t, weight=1.0) for t in recipe.losses))
+    check_exportable(
+        chip.hardware, recipe.optimiser, [(t.name, t.rule is None) for t in recipe.losses]
+    )
+
+    shapes, rng = circuit.netlist.inputs, np.random.default_rng(0)
+    count = sample_count(rows) if rows else MOST_ROWS
+    chosen = spread(np.arange(count), MOST_ROWS)
+    usual = {
+        name: rng.normal(0, USUAL_DEVIATION, (len(chosen), math.prod(shape)))
+        for name, shape in shapes.items()
+    }
+    given = {name: each[chosen % len(each)] for name, each in rows.items()}
+    probe = side_by_side(usual | given, shapes, len(chosen))
+    recipe = defaults.with_rate(recipe, earlier, circuit, probe, defaults.engine_for(circuit))
+    return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.batch)
 
 
 def _encoded(chip: Chip, what: str, values: Floats, quantity: Quantity) -> Words:
     words, overflows = chip.arithmetic.encode(values, quantity)
     if overflows:
-        logging.getLogger("selfdual").warning(
-            f"{overflows:,} of the {what} did not fit their format, and were saturated."
-        )
+        notice(f"{overflows:,} of the {what} did not fit their format, and were saturated.")
     return words
 
 

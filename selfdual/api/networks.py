@@ -1,19 +1,19 @@
 """Networks and circuits from whatever users name."""
 
-import logging
 import os
+from collections.abc import Mapping
 from os import PathLike
 from typing import Any
 
 from selfdual.describe import load as describing
-from selfdual.engines.chip import check_seed
-from selfdual.errors import InputError
+from selfdual.engines.chip import Chip, check_seed
+from selfdual.engines.chip_settings import ChipOptions, ChipSettings
+from selfdual.errors import InputError, notice, unknown
 from selfdual.files import FilePath
-from selfdual.hardware.settings import Hardware, HardwareSource
-from selfdual.learning import saved
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
-from selfdual.wiring import constructions
+from selfdual.training import saved
+from selfdual.training.trained import recipe_of
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.pruning import Pruning
 
@@ -36,7 +36,7 @@ def load(
     if isinstance(network, str | PathLike) and _is_saved_run(network):
         run = saved.read(network)
         if not run.finished:
-            logging.getLogger("selfdual").warning(
+            notice(
                 f"The run {network} stopped early, after {run.progress.learned.samples:,} samples."
             )
         network = run.network
@@ -50,36 +50,49 @@ def _is_saved_run(name: FilePath) -> bool:
 
 
 def wire(
-    network: Network, construction: str = "self-dual", prune: bool | Pruning = False
+    network: Network, construction: str | None = None, prune: bool | Pruning | None = None
 ) -> Circuit:
-    """Build the circuit that makes a network trainable.
+    """Build the circuit that makes a network trainable: as it was trained, or else self-dual.
 
     With `prune`, backward hardware is left out where no loss lies downstream or no trainable
     parameter upstream; a `Pruning` names the outputs with losses and the wanted input gradients.
     """
-    return constructions.wire(load(network), construction, prune)
+    return chip_of(network, {"construction": construction, "prune": prune}).circuit
 
 
-def chip_settings(
-    netlist: Netlist, hardware: HardwareSource, seed: int | None
-) -> tuple[Hardware, int]:
-    """What is not given is as the network was trained, or else ideal and 0."""
-    recipe = netlist.recipe
-    if seed is None:
-        seed = recipe.seed if recipe else 0
-    return recipe.hardware if recipe and hardware is None else Hardware.of(hardware), seed
+def chip_of(network: Network | Circuit, options: ChipOptions) -> Chip:
+    netlist = netlist_of(network, options.get("seed"))
+    settings = settings_for(network, recipe_of(netlist), options)
+    if isinstance(network, Circuit):
+        return Chip(network, settings.hardware, settings.seed)
+    return settings.chip(netlist)
 
 
-def circuit_of(
-    network: Network | Circuit, construction: str | None, seed: int, prune: bool = False
-) -> Circuit:
-    """A circuit as it is, or a network wired (by default as it was trained, or self-dual)."""
+def netlist_of(network: Network | Circuit, seed: int | None) -> Netlist:
+    return network.netlist if isinstance(network, Circuit) else load(network, seed=seed or 0)
+
+
+def settings_for[S: ChipSettings](network: Network | Circuit, usual: S, options: ChipOptions) -> S:
+    """The `usual` settings with the options changed. A circuit stays as it was wired."""
     if not isinstance(network, Circuit):
-        netlist = load(network, seed=seed)
-        usual = netlist.recipe.construction if netlist.recipe else "self-dual"
-        return wire(netlist, construction or usual, prune)
-    if construction not in (None, network.construction):
+        return usual.with_chip(options)
+    wired = usual.with_chip(
+        {"construction": network.construction, "prune": network.pruning or False}
+    )
+    settings = wired.with_chip(options)
+    if (settings.construction, settings.pruning) != (wired.construction, wired.pruning):
         raise InputError(
-            f"The circuit is already wired as {network.construction}, not {construction}."
+            f"The circuit is already wired as {network.title}, not as these options ask. "
+            "Leave them out, or wire it again."
         )
-    return network
+    return settings
+
+
+def sorted_options(options: Mapping[str, Any], *kinds: Any) -> list[Any]:
+    """A call's keywords, shared out among the typed dictionaries that list them."""
+    known = [name for kind in kinds for name in kind.__annotations__]
+    for stranger in options.keys() - set(known):
+        raise unknown("option", stranger, known)
+    return [
+        {name: options[name] for name in kind.__annotations__ if name in options} for kind in kinds
+    ]

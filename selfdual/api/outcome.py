@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from selfdual.api.samples import Samples
 from selfdual.api.simulation import predict
+from selfdual.data.holding_out import Rows
 from selfdual.files import FilePath
-from selfdual.learning.costs import Costs
-from selfdual.learning.diagnosis import LayerDiagnosis
-from selfdual.learning.loop import Point
-from selfdual.learning.order import Rows
-from selfdual.netlist.netlist import Floats, Netlist
-from selfdual.netlist.recipe import Recipe
+from selfdual.netlist.netlist import Floats
+from selfdual.training.costs import Costs
+from selfdual.training.diagnosis import LayerDiagnosis
+from selfdual.training.loop import Point
+from selfdual.training.settings import Recipe
+from selfdual.training.trained import TrainedNetwork
 from selfdual.views.destinations import check_destination
 from selfdual.views.tables import Block, Printable, Table
 
@@ -23,8 +24,7 @@ if TYPE_CHECKING:
 class Training(Printable):
     """`network` has the learned weights, and serves wherever a network does."""
 
-    network: Netlist
-    recipe: Recipe
+    network: TrainedNetwork
     engine: str
     samples: int
     train_seconds: float  # in the training waves alone
@@ -34,6 +34,10 @@ class Training(Printable):
     advice: str | None  # what to change, if learning went poorly
     test_rows: Rows  # the numbers of the rows that were held out
     notes: tuple[str, ...]
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.network.recipe
 
     @property
     def weights(self) -> dict[str, Floats]:
@@ -73,6 +77,7 @@ class Training(Printable):
         return {
             "network": self.network.name,
             "construction": recipe.construction,
+            "prune": bool(recipe.pruning),
             "engine": self.engine,
             "test_accuracy": self.test_accuracy,
             "test_loss": self.test_loss,
@@ -84,7 +89,7 @@ class Training(Printable):
             "batch": recipe.batch,
             "optimiser": recipe.optimiser.name,
             "rate": recipe.optimiser.rate,
-            "losses": [term.model_dump() for term in recipe.losses],
+            "losses": [term.model_dump(exclude={"rule"}) for term in recipe.losses],
             "seed": recipe.seed,
             "diagnosis": {layer: each._asdict() for layer, each in self.diagnosis.items()},
             "advice": self.advice,
@@ -129,5 +134,7 @@ class Training(Printable):
         hardware = self.recipe.hardware
         formats = dict.fromkeys(map(str, hardware.numbers.formats.values()))
         numbers = f"{' / '.join(formats)} {hardware.numbers.rounding}" if formats else "float64"
-        flawed = " with imperfections" * any(dict(hardware.imperfections).values())
-        return f"{self.recipe.construction}, {numbers}{flawed}"
+        flawed = " with imperfections" * bool(hardware.flaws)
+        return (
+            f"{'pruned ' * bool(self.recipe.pruning)}{self.recipe.construction}, {numbers}{flawed}"
+        )

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from selfdual.api.run import Run
 from selfdual.netlist.netlist import Floats, unflatten
-from selfdual.netlist.recipe import Coding
+from selfdual.training.settings import Recipe
+from selfdual.training.trained import recipe_of
 from selfdual.views.tables import Block, Table
 from selfdual.views.tensors import VALUES_SHOWN
 
@@ -23,19 +24,19 @@ class TrainedRun(Run):
     def outputs(self) -> dict[str, Floats]:
         """The forward wave alone gives no output that serves only for training."""
         every = unflatten(self._result(self.trace.outputs), self.circuit.netlist.outputs)
-        hidden = self._coding.auxiliary if self.job.evaluator is None else ()
+        hidden = self._recipe.auxiliary if self.job.evaluator is None else ()
         return {name: signals for name, signals in every.items() if name not in hidden}
 
     @cached_property
     def predictions(self) -> dict[str, NDArray[Any]]:
         """For each output that was trained: class names, or numbers in the data's units."""
         found = {}
-        for name, meaning in self._coding.outputs.items():
-            if name in self._coding.auxiliary:
+        for name, encoding in self._recipe.coding.outputs.items():
+            if name in self._recipe.auxiliary:
                 continue
             signals = self.outputs[name]
-            answers = meaning.answers(signals.reshape(self.samples, -1))
-            found[name] = answers if meaning.classes else answers.reshape(signals.shape)
+            answers = encoding.answers(signals.reshape(self.samples, -1))
+            found[name] = answers if encoding.classes else answers.reshape(signals.shape)
         return found
 
     def to_json(self) -> dict[str, Any]:
@@ -53,9 +54,8 @@ class TrainedRun(Run):
         return [*super().blocks(), Table(headers, rows), *more]
 
     @property
-    def _coding(self) -> Coding:
-        assert self.circuit.netlist.recipe
-        return self.circuit.netlist.recipe.coding
+    def _recipe(self) -> Recipe:
+        return recipe_of(self.circuit.netlist)
 
 
 def _told(answer: Any) -> str:

@@ -1,93 +1,130 @@
 """Users' samples, from arrays or files, as the flat rows that the engines take."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping
 from os import PathLike
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from selfdual.data import columns
+from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
+from selfdual.data.encoding import Columns, DataEncoding, Target
+from selfdual.data.frames import Frame
+from selfdual.data.sources import as_table, as_target, share_out
+from selfdual.data.tables import Reading, Table
 from selfdual.errors import InputError, listing, unknown
 from selfdual.files import FilePath
-from selfdual.learning.arrays import as_rows, holds_arrays, read_arrays
-from selfdual.learning.coding import target_signals
-from selfdual.learning.data import as_target, open_sheet, share_out
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, Netlist, size_of, unflatten
 from selfdual.netlist.values import outputs_at
+from selfdual.training.trained import GradientNetwork, TrainedNetwork, recipe_of
+from selfdual.wiring.embedding import target_name
 
 type Samples = Mapping[str, ArrayLike] | ArrayLike | FilePath
 
 
-def input_rows(given: Samples, netlist: Netlist) -> dict[str, Floats]:
-    """A trained network finds the columns that it was trained on by their names."""
-    columns = netlist.recipe.coding.columns if netlist.recipe else ()
-    return named_rows(given, netlist.inputs, "input", columns)
+def input_rows(given: Samples, netlist: Netlist, reading: Reading) -> dict[str, Floats]:
+    """Raw rows by input. A trained network finds its columns, and fills gaps as in training."""
+    coding, shapes = recipe_of(netlist).coding, netlist.inputs
+    if isinstance(netlist, GradientNetwork):
+        return _with_targets(given, netlist, reading)
+    table = as_table(given, reading, coding) or _as_frame(given, coding.columns)
+    rows = named_rows(table or given, shapes, "x", reading, coding)
+    if not coding.means:
+        return rows
+    means = _flat_tensors(np.array(coding.means), shapes)
+    return {name: np.where(np.isnan(each), means[name], each) for name, each in rows.items()}
 
 
 def input_signals(rows: Mapping[str, Floats], netlist: Netlist) -> dict[str, Floats]:
     """Raw rows, scaled as in training if the network was trained."""
-    if not (netlist.recipe and rows):
+    if not (isinstance(netlist, TrainedNetwork) and rows):
         return dict(rows)
     flat = side_by_side(rows, netlist.inputs, sample_count(rows))
     scaled = _flat_tensors(netlist.recipe.coding.scaling.to_signals(flat), netlist.inputs)
     return {name: scaled[name] for name in rows}
 
 
-def target_rows(given: Samples, netlist: Netlist) -> dict[str, Floats]:
+def target_rows(given: Samples, netlist: Netlist, reading: Reading) -> dict[str, Floats]:
     """A trained network takes labels and numbers as they were in its data."""
-    if not netlist.recipe:
-        return named_rows(given, netlist.outputs, "output")
-    coding, targets = netlist.recipe.coding, {}
-    if isinstance(given, str | PathLike) and not holds_arrays(given):
-        sheet = open_sheet(
-            given, [name for each in coding.outputs.values() for name in each.classes]
-        )
-        columns = sheet.named(coding.target_columns) or sheet.columns
-        targets = share_out(sheet.target(columns), netlist, [*coding.outputs])
+    if not isinstance(netlist, TrainedNetwork):
+        return named_rows(given, netlist.outputs, "y", reading)
+    coding, targets = netlist.recipe.coding, dict[str, Target]()
+    if table := as_table(given, reading, coding):
+        chosen = columns.target_columns(table, coding.columns)
+        found = columns.read(table, [], chosen, 0, Columns()).target
+        targets = share_out(found, netlist, [*coding.outputs])
     else:
-        given = read_arrays(given) if isinstance(given, str | PathLike) else given
-        if isinstance(given, Mapping) and not given.keys() & coding.outputs.keys():
-            given = given.get("y", next(iter(given.values()), ()))
-        for name, meaning in coding.outputs.items():
-            if not isinstance(given, Mapping) or name in given:
-                own, shape = (
-                    given[name] if isinstance(given, Mapping) else given,
-                    netlist.outputs[name],
-                )
-                targets[name] = (
-                    as_target(own) if meaning.classes else as_rows(own, shape, f"output '{name}'")
-                )
+        given = _from_file(given, "y", coding.outputs)
+        by_name = given if isinstance(given, Mapping) else dict.fromkeys(coding.outputs, given)
+        for name, own in by_name.items():
+            if name not in coding.outputs:
+                raise unknown("output that was trained", str(name), coding.outputs)
+            shape, is_labels = netlist.outputs[name], coding.outputs[name].classes
+            targets[name] = as_target(own) if is_labels else as_rows(own, shape, f"output '{name}'")
     sizes = {name: math.prod(netlist.outputs[name]) for name in targets}
-    return {n: target_signals(t, coding.outputs[n], sizes[n]) for n, t in targets.items()}
+    return {n: coding.outputs[n].to_signals(each, sizes[n]) for n, each in targets.items()}
 
 
 def named_rows(
-    given: Samples, shapes: Mapping[str, Shape], what: str, columns: Sequence[str] = ()
+    given: Samples | Table,
+    shapes: Mapping[str, Shape],
+    side: Literal["x", "y"],
+    reading: Reading,
+    known: DataEncoding | None = None,
 ) -> dict[str, Floats]:
-    """A (sample, signal) array for each tensor that is given. `what` is "input" or "output"."""
-    if isinstance(given, str | PathLike) and not holds_arrays(given):
-        sheet = open_sheet(given)
-        chosen = sheet.named(list(shapes)) if len(shapes) == size_of(shapes) else []
-        given = sheet.numbers(
-            sheet.named(columns) or chosen or sheet.inputs(sheet.columns, size_of(shapes), columns)
-        )
-    elif isinstance(given, str | PathLike):
-        given = read_arrays(path := given)
-        if isinstance(given, Mapping) and not given:
-            raise InputError(f"{path} holds no arrays. Save one for each {what}.")
-        if isinstance(given, Mapping) and len(given) == len(shapes) == 1:
-            (given,) = given.values()  # with one of each, the names need not agree
-        elif isinstance(given, Mapping) and given.keys() == {"x", "y"} != shapes.keys():
-            given = given["x" if what == "input" else "y"]  # as `train` reads it
-    if isinstance(given, Mapping):
-        for stranger in given.keys() - shapes.keys():
-            raise unknown(what, str(stranger), shapes)
-        return {name: as_rows(given[name], shapes[name], f"{what} '{name}'") for name in given}
-    if len(shapes) == 1:
-        return named_rows(dict.fromkeys(shapes, given), shapes, what)
-    flat = as_rows(given, (size_of(shapes),), f"the {what}s together ({listing(shapes)})")
-    return _flat_tensors(flat, shapes)
+    """A (sample, signal) array for each input (x) or output (y) that is given."""
+    known, what = known or DataEncoding(), "input" if side == "x" else "output"
+    if table := given if isinstance(given, Table) else as_table(given, reading, known):
+        chosen = columns.input_columns(table, shapes, known.columns)
+        found = columns.read(table, chosen, [], size_of(shapes), known.columns, bool(known.means))
+        return _flat_tensors(found.inputs, shapes)
+    given, gaps = _from_file(given, side, shapes), bool(known.means)
+    if not isinstance(given, Mapping) and len(shapes) > 1:
+        together = f"the {what}s together ({listing(shapes)})"
+        return _flat_tensors(as_rows(given, (size_of(shapes),), together, gaps), shapes)
+    by_name = given if isinstance(given, Mapping) else dict.fromkeys(shapes, given)
+    for stranger in by_name.keys() - shapes.keys():
+        raise unknown(what, str(stranger), shapes)
+    return {n: as_rows(each, shapes[n], f"{what} '{n}'", gaps) for n, each in by_name.items()}
+
+
+def _from_file(given: Any, side: Literal["x", "y"], names: Collection[str]) -> Any:
+    """The arrays of a NumPy file. Anything else is returned as it is."""
+    if not (isinstance(given, str | PathLike) and holds_arrays(given)):
+        return given
+    if not isinstance(arrays := read_arrays(given), Mapping):
+        return arrays
+    if not arrays:
+        raise InputError(f"{given} holds no arrays. Save one for each of: {listing(names)}.")
+    if len(arrays) == len(names) == 1:  # with one of each, the names need not agree
+        return next(iter(arrays.values()))
+    return arrays_for(side, arrays, names)
+
+
+def _as_frame(given: Any, known: Columns) -> Frame | None:
+    """One row of a data frame, which has its columns' names; or plain rows that hold text."""
+    if hasattr(given, "to_frame") and set(known.inputs) & set(getattr(given, "index", ())):
+        return Frame.of(given.to_frame().T)
+    if not known.categories or isinstance(given, Mapping | str | PathLike):
+        return None
+    rows = np.array(given, object, ndmin=2)
+    has_text = rows.ndim == 2 and any(isinstance(each, str) for each in rows[0])
+    return Frame("The data", [""] * rows.shape[1], list(rows.T)) if has_text else None
+
+
+def _with_targets(given: Samples, netlist: GradientNetwork, reading: Reading) -> dict[str, Floats]:
+    """The signals of a twice-dual circuit, whose inputs include its targets."""
+    trained, given = netlist.trained, _from_file(given, "x", netlist.inputs)
+    named = given if isinstance(given, Mapping) else named_rows(given, netlist.inputs, "x", reading)
+    outputs = {target_name(name): name for name in trained.outputs}
+    inputs = {name: each for name, each in named.items() if name not in outputs}
+    targets = {outputs[name]: each for name, each in named.items() if name in outputs}
+    return input_signals(input_rows(inputs, trained, reading), trained) | {
+        target_name(name): rows for name, rows in target_rows(targets, trained, reading).items()
+    }
 
 
 def _flat_tensors(flat: Floats, shapes: Mapping[str, Shape]) -> dict[str, Floats]:

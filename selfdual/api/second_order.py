@@ -1,23 +1,29 @@
 """`wire_twice`: circuits for second derivatives."""
 
+from dataclasses import replace
+
 from selfdual.api.networks import Network, load
-from selfdual.rules.losses import Evaluator, Loss, squared_error
+from selfdual.rules.losses import squared_error
+from selfdual.training.losses import LossSource, chosen_terms, evaluator_of
+from selfdual.training.trained import GradientNetwork, TrainedNetwork, converted, recipe_of
 from selfdual.wiring import second_order
 from selfdual.wiring.circuit import Circuit
 
 
-def wire_twice(
-    network: Network, construction: str = "unified", loss: Loss | Evaluator = squared_error
-) -> Circuit:
+def wire_twice(network: Network, construction: str = "unified", loss: LossSource = None) -> Circuit:
     """Build a twice-dual circuit, which differentiates any function of the gradient.
 
     Its inputs are the network's, and `NAME.target` for each output. Its outputs are the loss `F`,
     and `dF/dNAME` for each input and trainable parameter. So `simulate` with `backward` gives a
     Hessian-vector product, and with `target` the gradient of a gradient penalty.
 
-    All are the chip's own signals: of a trained network it takes only the weights, not the
-    scaling of inputs and targets, the loss or the hardware.
+    `loss` is as for `simulate`, and by default squared error. A trained network brings its own
+    losses, hardware and seed, and takes raw inputs and targets.
     """
     netlist = load(network)
-    evaluator = dict.fromkeys(netlist.outputs, loss) if isinstance(loss, Loss) else loss
-    return second_order.wire_twice(netlist, construction, evaluator)
+    evaluator = recipe_of(netlist).evaluator if loss is None else {}
+    terms = chosen_terms(squared_error if loss is None else loss, list(netlist.outputs))
+    circuit = second_order.wire_twice(netlist, construction, evaluator or evaluator_of(terms))
+    if not isinstance(netlist, TrainedNetwork):
+        return circuit
+    return replace(circuit, netlist=converted(circuit.netlist, GradientNetwork, trained=netlist))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from selfdual.api.networks import Network, circuit_of
+from selfdual.api.networks import Network, chip_of
 from selfdual.api.simulation import HazardError, simulate
 from selfdual.files import FilePath
 from selfdual.timing.schedule import schedule
@@ -30,7 +30,7 @@ def schematic(
     from selfdual.views import diagram, schematic
 
     check_destination(path, "plot")
-    drawn = diagram.diagram(circuit_of(network, construction, seed=0))
+    drawn = diagram.diagram(chip_of(network, {"construction": construction}).circuit)
     return schematic.schematic([drawn]).saved(path)
 
 

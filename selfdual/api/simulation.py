@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
-import psutil
 from numpy.typing import ArrayLike
 
-from selfdual.api.networks import Network, chip_settings, circuit_of
+from selfdual.api.networks import Network, chip_of, sorted_options
 from selfdual.api.prediction import TrainedRun
 from selfdual.api.run import Run
 from selfdual.api.samples import (
@@ -21,19 +20,22 @@ from selfdual.api.samples import (
     side_by_side,
     target_rows,
 )
+from selfdual.data.encoding import Scaling
+from selfdual.data.tables import Reading, TableOptions
 from selfdual.engines.arithmetic import Words
-from selfdual.engines.chip import Chip, check_seed
+from selfdual.engines.chip import Chip
+from selfdual.engines.chip_settings import ChipOptions
 from selfdual.engines.choice import choose, engine_named
 from selfdual.engines.job import Job
 from selfdual.errors import InputError, listing, unknown
 from selfdual.hardware.fixed import Quantity
-from selfdual.hardware.settings import HardwareSource
-from selfdual.learning.evaluators import LossSource, chosen_terms, evaluator_of, remembered
+from selfdual.memory import memory_limit
 from selfdual.netlist.netlist import Floats, Netlist, size_of
-from selfdual.netlist.recipe import Scaling
 from selfdual.rules.losses import OF_SCORES, Evaluator, given, squared_error
 from selfdual.timing.hazards import Clash, Hazard, Overlap
 from selfdual.timing.schedule import LAST_TICK, schedule
+from selfdual.training.losses import LossSource, chosen_terms, evaluator_of
+from selfdual.training.trained import GradientNetwork, TrainedNetwork, recipe_of
 from selfdual.wiring.circuit import Circuit
 
 RECORD_ALL_UP_TO = 100_000  # link crossings
@@ -48,6 +50,10 @@ class HazardError(RuntimeError):
         self.run = run
 
 
+class Options(ChipOptions, TableOptions, total=False):
+    """The chip, and how tables are read."""
+
+
 def simulate(
     network: Network | Circuit,
     inputs: Samples | None = None,
@@ -57,12 +63,10 @@ def simulate(
     target: Samples | None = None,
     loss: LossSource = None,
     forward_only: bool = False,
-    construction: str | None = None,
-    hardware: HardwareSource = None,
     interval: int | Literal["auto"] | None = None,
     probe: str | Sequence[str] = (),
     engine: str = "auto",
-    seed: int | None = None,
+    **options: Unpack[Options],
 ) -> Run:
     """Run samples through a circuit, or through a network wired by `construction`.
 
@@ -76,31 +80,34 @@ def simulate(
         interval: ticks between samples, or "auto" for the least that is safe for an endless
             stream. By default one sample is in flight at a time.
         probe: name patterns of links whose values to record during the run.
+        construction, prune, hardware, seed: by default self-dual, whole, ideal and 0.
+        header, decimal: as for `train`.
 
     A trained network takes raw inputs and targets, and its run also has `predictions`. Its
-    construction, hardware, seed and losses are the defaults.
+    chip and its losses are the defaults, and an option that is given changes only itself.
 
     Raises:
         HazardError: if signals clash.
     """
-    check_seed(seed or 0)
+    settings, table = sorted_options(options, ChipOptions, TableOptions)
     if (backward is not None) + (target is not None) + forward_only > 1:
         raise InputError("Give only one of a backward signal, a target and forward-only.")
     if loss is not None and (backward is not None or forward_only):
         raise InputError("A loss has no effect with a backward signal or forward-only. Drop one.")
-    circuit = circuit_of(network, construction, seed or 0)
+    chip, reading = chip_of(network, settings), Reading.parse(table, "")
+    netlist, notes = chip.circuit.netlist.with_parameters(parameters or {}), []
     if parameters:
-        circuit = replace(circuit, netlist=circuit.netlist.with_parameters(parameters))
-    netlist, notes = circuit.netlist, []
-    chip = Chip(circuit, *chip_settings(netlist, hardware, seed))
+        chip = replace(chip, circuit=replace(chip.circuit, netlist=netlist))
+    circuit = chip.circuit
 
-    rows = {} if inputs is None else input_signals(input_rows(inputs, netlist), netlist)
-    if rows and netlist.recipe and netlist.recipe.coding.scaling != Scaling():
+    rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
+    trained = netlist.trained if isinstance(netlist, GradientNetwork) else netlist
+    if rows and recipe_of(trained).coding.scaling != Scaling():
         notes.append("The inputs were scaled as in training, and are shown as the chip got them.")
     if missing := [name for name in netlist.inputs if name not in rows]:
-        rows = named_rows(random_sample(netlist, chip.seed), netlist.inputs, "input") | rows
+        rows = named_rows(random_sample(netlist, chip.seed), netlist.inputs, "x", reading) | rows
         notes.append(f"Drawn at random with seed {chip.seed}: {listing(missing)}.")
-    aims, evaluator = _aims(circuit, backward, target, loss)
+    aims, evaluator = _aims(circuit, backward, target, loss, reading)
     count = sample_count(rows, aims)
     _check_memory(count, netlist)
 
@@ -136,8 +143,9 @@ def simulate(
         notes.append(
             "Some results are not finite: a value overflowed or left its element's domain."
         )
+    kind = TrainedRun if isinstance(netlist, TrainedNetwork) else Run
     apart = job.interval or trace.schedule.one_at_a_time(chip.hardware.delay)
-    return (TrainedRun if netlist.recipe else Run)(job, trace, engine, apart, tuple(notes))
+    return kind(job, trace, engine, apart, tuple(notes))
 
 
 def predict(network: Network | Circuit, inputs: Samples, **options: Any) -> Any:
@@ -156,13 +164,15 @@ def _aims(
     backward: Samples | None,
     target: Samples | None,
     loss: LossSource,
+    reading: Reading,
 ) -> tuple[dict[str, Floats], Evaluator]:
     """What the evaluator gets beside the outputs, and each output's loss."""
-    rows = {} if target is None else target_rows(target, circuit.netlist)
+    rows = {} if target is None else target_rows(target, circuit.netlist, reading)
     if backward is not None:
-        rows, loss = named_rows(backward, circuit.netlist.outputs, "output"), given
-    if loss is None and rows and (recipe := circuit.netlist.recipe):
-        loss = {name: each for name, each in remembered(recipe).items() if name in rows}
+        rows, loss = named_rows(backward, circuit.netlist.outputs, "y", reading), given
+    trained = isinstance(circuit.netlist, TrainedNetwork)
+    if loss is None and rows and trained:
+        loss = {n: each for n, each in recipe_of(circuit.netlist).evaluator.items() if n in rows}
     outputs = circuit.losses if isinstance(loss, Mapping) else [*rows] or circuit.losses
     evaluator = evaluator_of(chosen_terms(squared_error if loss is None else loss, outputs))
     for stranger in evaluator.keys() - set(circuit.losses):
@@ -170,11 +180,7 @@ def _aims(
     for name, each in evaluator.items():
         # A class number would fill the whole target, and give a gradient that means nothing.
         shares = rows.get(name, np.zeros(1)).sum(-1)
-        if (
-            each in OF_SCORES
-            and not circuit.netlist.recipe
-            and not np.allclose(shares, 1, atol=0.01)
-        ):
+        if each in OF_SCORES and not trained and not np.allclose(shares, 1, atol=0.01):
             raise InputError(
                 f"Cross-entropy needs a target for '{name}' that sums to 1 in each sample. "
                 "For class k of n, give np.eye(n)[k]."
@@ -185,9 +191,9 @@ def _aims(
 def _check_memory(samples: int, netlist: Netlist) -> None:
     """A run keeps every sample's inputs, outputs and their gradients."""
     each = BYTES_PER_VALUE * (size_of(netlist.inputs) + size_of(netlist.outputs))
-    if samples > (most := psutil.virtual_memory().total // each):
+    if samples > (most := memory_limit() // each):
         raise InputError(
-            f"{samples:,} samples are too many: this machine's memory holds the results of "
+            f"{samples:,} samples are too many: the memory holds the results of "
             f"{most:,}. Simulate them in parts."
         )
 

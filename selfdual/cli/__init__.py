@@ -9,7 +9,7 @@ import click
 from selfdual.api.simulation import HazardError
 from selfdual.cli import check, compare, export, simulate, sweep, train
 from selfdual.errors import InputError, StallError
-from selfdual.learning.divergence import DivergenceError
+from selfdual.training.divergence import DivergenceError
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 

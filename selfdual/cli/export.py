@@ -2,12 +2,15 @@ from contextlib import nullcontext
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from selfdual.api.exporting import export_verilog
-from selfdual.api.writing_onnx import export_onnx
+from selfdual.api.writing_onnx import onnx_file
 from selfdual.cli import options
-from selfdual.errors import InputError
+from selfdual.errors import InputError, listing, notice
 from selfdual.files import replacing
+
+FOR_ONNX = ("network", "onnx", "activation", "input_shape", "seed", "as_json")
 
 
 @click.command("export")
@@ -21,9 +24,14 @@ from selfdual.files import replacing
     help="The test bench's samples: .npy, .npz or a table.  [default: random]",
 )
 @click.option("--target", metavar="FILE", help="Their targets.  [default: random]")
-@click.option("--rate", type=float, metavar="R", help="The rate of SGD.  [default: 0.015625]")
+@click.option(
+    "--rate", type=float, metavar="R", help="The rate of SGD.  [default: measured on the network]"
+)
 @click.option("--batch", type=int, metavar="N", help="Samples to a step.  [default: 1]")
+@options.header
+@options.decimal
 @options.interval
+@click.option("--overwrite", is_flag=True, help="Replace an export in DIR even if it was edited.")
 @click.option("--loss", metavar="squared-error", help="In place of a saved run's own loss.")
 @click.option("--optimiser", "--optimizer", metavar="sgd", help="In place of a saved run's own.")
 @options.construction()
@@ -38,14 +46,29 @@ def command(verilog: str | None, onnx: str | None, as_json: bool, **settings: An
     """
     if not (verilog or onnx):
         raise InputError("Say what to write: --verilog DIR, --onnx FILE.onnx, or both.")
-    # If the Verilog is refused, the model's file is not replaced either.
+    if not verilog:
+        _say_what_is_idle()
+    # The model is made first and written last, so that if either is refused, neither is written.
+    content = onnx_file(settings["network"]) if onnx else b""
     with replacing(onnx) if onnx else nullcontext() as scratch:
         if scratch:
-            export_onnx(settings["network"], scratch)
+            scratch.write_bytes(content)
         export = export_verilog(folder=verilog, **settings) if verilog else None
     model = [onnx] if onnx else []
     if as_json:
-        content = export.to_json() if export else {"files": []}
-        click.echo(options.json_text(content | {"files": content["files"] + model}))
+        told = export.to_json() if export else {"files": []}
+        click.echo(options.json_text(told | {"files": told["files"] + model}))
     else:
         click.echo("\n\n".join([str(export)] * bool(export) + [f"Wrote {path}." for path in model]))
+
+
+def _say_what_is_idle() -> None:
+    context = click.get_current_context()
+    given = (
+        option.opts[0]
+        for option in context.command.params
+        if option.name not in FOR_ONNX
+        and context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
+    )
+    if idle := list(given):
+        notice(f"Only --verilog takes {listing(idle)}. That has no effect on the ONNX model.")

@@ -1,26 +1,26 @@
 """The options that commands share, and how results are printed."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Mapping
 from functools import wraps
-from pathlib import Path
 from typing import Any, Protocol, get_args
 
 import click
 import numpy as np
 import pydantic_core
 
-from selfdual.api.networks import chip_settings, load
+from selfdual.api.networks import load
 from selfdual.describe.shapes import read_shapes
 from selfdual.engines.choice import ENGINES
 from selfdual.errors import InputError
+from selfdual.files import same_file
 from selfdual.hardware.draws import WORD
 from selfdual.hardware.fixed import Rounding
-from selfdual.hardware.settings import Hardware
 from selfdual.rules.elements import ACTIVATIONS
 from selfdual.signatures import parameters_of
+from selfdual.training.run_folder import to_resume
+from selfdual.training.trained import recipe_of
 from selfdual.views.destinations import check_destination
 from selfdual.views.tables import shown
 from selfdual.wiring.constructions import CONSTRUCTIONS
@@ -72,16 +72,21 @@ def network(required: bool = True, notes: bool = True) -> Callable[[Command], Co
         def loading(
             network: str | None, activation: str | None, input_shape: tuple[str, ...], **others: Any
         ) -> Any:
-            _check_files(click.get_current_context().params)
+            context = click.get_current_context()
+            _check_files(context.params)
             shapes = {"input_shape": read_shapes(input_shape)} if input_shape else {}
             if network is None:
                 if activation or input_shape:
                     raise InputError("--activation and --input-shape need a NETWORK. Name one.")
                 return command(network=None, **others | {"seed": others["seed"] or 0})
+            resumed = to_resume(others["out"]) if others.get("resume") and others["out"] else None
+            if resumed and others["seed"] is None:
+                others["seed"] = resumed.network.recipe.seed
             loaded = load(network, activation, others["seed"] or 0, **shapes)
+            usual = context.obj = recipe_of(resumed.network if resumed else loaded)
             for note in loaded.notes if notes and loaded.blueprint else ():
                 click.echo(shown(note), err=True)
-            _, others["seed"] = chip_settings(loaded, None, others["seed"])
+            others["seed"] = usual.with_chip({"seed": others["seed"]}).seed
             return command(network=loaded, **others)
 
         return loading
@@ -91,20 +96,13 @@ def network(required: bool = True, notes: bool = True) -> Callable[[Command], Co
 
 def _check_files(given: Mapping[str, Any]) -> None:
     """No file that is written may be one that the command reads, or writes for another option."""
-    paths = {name: os.path.realpath(text) for name, text in given.items() if isinstance(text, str)}
+    paths = {name: text for name, text in given.items() if isinstance(text, str)}
     for option in filter(paths.__contains__, WRITTEN):
         check_destination(given[option], WRITTEN[option])
-        if any(_same_file(paths[option], paths[other]) for other in paths.keys() - {option}):
+        if any(same_file(paths[option], paths[other]) for other in paths.keys() - {option}):
             raise InputError(
                 f"--{option} would overwrite {given[option]}, which is in use. Name another."
             )
-
-
-def _same_file(first: str, second: str) -> bool:
-    try:
-        return Path(first).samefile(second)  # which knows if the disk ignores letter case
-    except OSError:
-        return first == second
 
 
 def whole_number(text: str) -> int | str:
@@ -119,7 +117,9 @@ def hardware(command: Command) -> Command:
         "--hardware", metavar="FILE.toml", help="Delays, storage, number formats and imperfections."
     )
     @click.option(
-        "--fixed", metavar="BITS.FRACTION", help="Fixed point, such as 16.12.  [default: float64]"
+        "--fixed",
+        metavar="BITS.FRACTION",
+        help="Fixed point such as 16.12, or float64.  [default: float64]",
     )
     @click.option(
         "--rounding", metavar="MODE", help=f"{', '.join(get_args(Rounding))}.  [default: half-even]"
@@ -128,8 +128,10 @@ def hardware(command: Command) -> Command:
     def reading(
         hardware: str | None, fixed: str | None, rounding: str | None, **others: Any
     ) -> Any:
-        chip, _ = chip_settings(others["network"], hardware, None)
-        chip = Hardware.of(chip, fixed, rounding)
+        chip = click.get_current_context().obj.with_chip({"hardware": hardware}).hardware
+        numbers = {"fixed": fixed, "rounding": rounding}
+        if numbers := {key: value for key, value in numbers.items() if value is not None}:
+            chip = chip.changed({"numbers": numbers})
         if rounding and not chip.numbers.formats:
             raise InputError(
                 "--rounding applies to fixed point. Add a format, as in --fixed 16.12."
@@ -162,7 +164,15 @@ interval = click.option(
     help="Start a sample every N ticks.  [default: one at a time]",
 )
 prune = click.option(
-    "--prune", is_flag=True, help="Leave out backward hardware that trains no parameter."
+    "--prune/--no-prune", default=None, help="Leave out backward hardware that trains no parameter."
+)
+header = click.option(
+    "--header/--no-header", default=None, help="Whether a table has one, where that is unclear."
+)
+decimal = click.option(
+    "--decimal",
+    type=click.Choice(["point", "comma"], case_sensitive=False),
+    help="A table's decimal sign, where that is unclear.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 

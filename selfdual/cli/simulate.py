@@ -2,11 +2,12 @@ from typing import Any
 
 import click
 
-from selfdual.api.networks import circuit_of
+from selfdual.api.networks import wire
 from selfdual.api.run import Run
 from selfdual.api.samples import input_rows
 from selfdual.api.simulation import HazardError, simulate
 from selfdual.cli import options
+from selfdual.data.tables import Reading
 from selfdual.errors import InputError, unknown
 from selfdual.netlist.netlist import Netlist
 from selfdual.views.recording import Window, check_window, chosen_inlets
@@ -38,6 +39,8 @@ MOST_PROBED = 64
     "--target", metavar="F", help="Targets of the squared error: numbers or a file.  [default: 0]"
 )
 @click.option("--forward-only", is_flag=True, help="Run no backward wave.")
+@options.header
+@options.decimal
 @options.interval
 @click.option("--steps", is_flag=True, help="Print each firing of the first sample.")
 @click.option("--plot", metavar="FILE", help="Draw the timeline: .png, .svg or .pdf.")
@@ -64,7 +67,7 @@ def command(
     inputs: str | None,
     assignments: tuple[str, ...],
     construction: str | None,
-    prune: bool,
+    prune: bool | None,
     steps: bool,
     signals: tuple[str, ...],
     ticks: str | None,
@@ -80,12 +83,13 @@ def command(
         raise InputError("--signals applies to --plot, --report, --vcd and --csv. Add one of them.")
     assigned = _assigned(assignments, network)
     parameters = {name: each for name, each in assigned.items() if name not in network.inputs}
-    given: dict[str, Any] = {} if inputs is None else input_rows(inputs, network)
+    reading = Reading(header=settings["header"], decimal=settings["decimal"])
+    given: dict[str, Any] = {} if inputs is None else input_rows(inputs, network, reading)
     given |= {name: each for name, each in assigned.items() if name in network.inputs}
     for name in ("backward", "target"):
         settings[name] = settings[name] and (_numbers(settings[name]) or settings[name])
 
-    circuit = circuit_of(network.with_parameters(parameters), construction, 0, prune)
+    circuit = wire(network.with_parameters(parameters), construction, prune)
     settings["probe"] = _probes(circuit, signals, bool(files["vcd"] or files["csv"]))
     try:
         run = simulate(circuit, given, **settings)

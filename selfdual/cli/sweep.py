@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from selfdual.api.sweeps import sweep
 from selfdual.cli import options
+from selfdual.sweeps import sweep
 
 
 @click.command("sweep")

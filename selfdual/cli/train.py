@@ -3,15 +3,22 @@ from typing import Any
 
 import click
 
-from selfdual.api.training import Strengths, train
+from selfdual.api.training import train
 from selfdual.cli import options
+from selfdual.hardware.validation import Settings
 from selfdual.rules.losses import LOSSES
+from selfdual.rules.updates import Optimiser
+from selfdual.training.settings import Strengths, TrainingSettings
 
 
-def _strengths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Strengths:
+def _default(settings: type[Settings], name: str) -> str:
+    return f"[default: {settings.model_fields[name].default}]"
+
+
+def _strengths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Strengths | None:
     parts = (text.rpartition("=") for text in texts)
     strengths = {name or "*": click.FLOAT(number) for name, _, number in parts}
-    return strengths if strengths.keys() - {"*"} else strengths.get("*", 0.0)
+    return strengths if strengths.keys() - {"*"} else strengths.get("*")
 
 
 def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
@@ -31,8 +38,20 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
     "--target", metavar="COLUMN", multiple=True, help="A table's target.  [default: the last]"
 )
 @click.option("--ignore", metavar="COLUMN", multiple=True, help="A column that is not an input.")
+@click.option(
+    "--missing",
+    type=click.Choice(["drop", "mean"], case_sensitive=False),
+    help="Drop rows with empty cells, or fill those with the mean.",
+)
+@options.header
+@options.decimal
 @click.option("--epochs", type=int, metavar="N", help="[default: by the size of the data]")
-@click.option("--batch", type=int, default=1, metavar="N", help="Samples per update.  [default: 1]")
+@click.option(
+    "--batch",
+    type=int,
+    metavar="N",
+    help=f"Samples per update.  {_default(TrainingSettings, 'batch')}",
+)
 @click.option(
     "--rate",
     type=float,
@@ -43,11 +62,13 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
     "--optimiser",
     "--optimizer",
     type=click.Choice(["sgd", "momentum", "adam"], case_sensitive=False),
-    default="sgd",
-    show_default=True,
+    help=_default(Optimiser, "name"),
 )
 @click.option(
-    "--momentum", default=0.9, metavar="M", help="Also Adam's first beta.  [default: 0.9]"
+    "--momentum",
+    type=float,
+    metavar="M",
+    help=f"Also Adam's first beta.  {_default(Optimiser, 'momentum')}",
 )
 @_regulariser("L1")
 @_regulariser("L2")
@@ -67,13 +88,18 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
     help="One for each loss.  [default: 1/n]",
 )
 @click.option("--auxiliary", metavar="OUTPUT", multiple=True, help="An output for training only.")
-@click.option("--test-share", default=0.2, metavar="S", help="Rows to hold out.  [default: 0.2]")
+@click.option(
+    "--test-share",
+    type=float,
+    metavar="S",
+    help=f"Rows to hold out.  {_default(TrainingSettings, 'test_share')}",
+)
 @click.option(
     "--scale/--no-scale",
     default=None,
     help="Bring the data within ±1.  [default: unless the network is already trained]",
 )
-@click.option("--shuffle/--no-shuffle", default=True, help="For each epoch.  [default: shuffle]")
+@click.option("--shuffle/--no-shuffle", default=None, help="For each epoch.  [default: shuffle]")
 @click.option("--out", metavar="DIR", help="Save the run here as it goes.")
 @click.option("--resume", is_flag=True, help="Go on with the run in DIR.")
 @click.option("--overwrite", is_flag=True, help="Replace the run in DIR.")
@@ -87,8 +113,9 @@ def command(plot: str | None, as_json: bool, **settings: Any) -> None:
     """Learn from DATA on the simulated chip.
 
     DATA is a table (CSV, TSV, Parquet), an .npz file that holds x and y, or digits, iris, wine or
-    breast-cancer.
+    breast-cancer. For a saved run, the defaults are the settings that it was trained with.
     """
+    settings["auxiliary"] = settings["auxiliary"] or None
     training = train(**settings)
     options.show(training, as_json)
     if plot:

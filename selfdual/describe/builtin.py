@@ -40,7 +40,7 @@ def single(part: Rule | str) -> Netlist:
         x = net.input("x")
         net.output("y1", x)
         net.output("y2", x)
-    return net.build()
+    return net.netlist()
 
 
 def chain(activation: Rule) -> Netlist:
@@ -51,7 +51,7 @@ def chain(activation: Rule) -> Netlist:
     alphas = [net.parameter(name, 1.0) for name in activation.operands[1:]]
     converted = net.apply(activation, weighted, *alphas)
     net.output("y", net.synapse(net.parameter("w2", -1.5), converted, name="synapse2"))
-    return net.build()
+    return net.netlist()
 
 
 def dense(sizes: Sequence[int], activation: Rule, seed: int) -> Netlist:
@@ -75,4 +75,4 @@ def dense(sizes: Sequence[int], activation: Rule, seed: int) -> Netlist:
                 alphas = [net.parameter(f"{layer}.{a}", ones) for a in activation.operands[1:]]
                 x = net.apply(activation, x, *alphas)
     net.output("y", x)
-    return net.build()
+    return net.netlist()

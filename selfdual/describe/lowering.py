@@ -66,7 +66,7 @@ class Lowering:
     def build(self, outputs: dict[str, Signal]) -> Netlist:
         for name, each in outputs.items():
             self.net.output(name, self.signals(each))
-        return self.net.build()
+        return self.net.netlist()
 
     def build_closed(self, outputs: list[Signal]) -> Netlist:
         """For outputs that are only to be evaluated, and so need not depend on any input."""

@@ -16,12 +16,14 @@ import numpy as np
 from selfdual.describe.compiling import input_names
 from selfdual.describe.lowering import leaves, numbered
 from selfdual.describe.shapes import InputShapes, shapes_by_name
-from selfdual.errors import InputError, missing
+from selfdual.errors import InputError, brief, missing
 from selfdual.netlist.differences import Differences
 from selfdual.netlist.limits import check_size
+from selfdual.netlist.names import unused
 from selfdual.netlist.netlist import Netlist, size_of, unflatten
+from selfdual.netlist.values import outputs_at
 
-GRADIENT_TOLERANCE = 1e-3  # the export's constants are in 32 bits
+TOLERANCE = 1e-3  # the export's constants are in 32 bits
 
 
 def is_torch_module(source: Any) -> bool:
@@ -65,6 +67,7 @@ def import_module(module: Any, example: Any, input_shape: InputShapes | None) ->
             f"{name} is a PyTorch module, so its input's shape is not known. Give `example=`, "
             "a batch to call it with, or one sample's shape with --input-shape (`input_shape=`)."
         )
+    stored = {*dict(module.named_parameters()), *dict(module.named_buffers())}
     try:
         with torch.no_grad(), _quiet():
             inputs = _one_sample(module, inputs)
@@ -73,26 +76,37 @@ def import_module(module: Any, example: Any, input_shape: InputShapes | None) ->
             program = torch.onnx.export(
                 module,
                 tuple(inputs),
-                input_names=names[: len(inputs)],
-                output_names=list(outputs),
+                input_names=[unused(name, stored) for name in names[: len(inputs)]],
+                output_names=[unused(name, stored) for name in outputs],
                 dynamo=True,
                 optimize=False,  # which would fold BatchNorm away, and rename weights
                 verbose=False,
             )
     except Exception as error:
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = brief(str(error.__cause__ or error).strip().partition("\n")[0])
         shown = ", ".join(str(tuple(each.shape)) for each in inputs)
         raise InputError(f"PyTorch cannot run and export {name} on {shown}: {cause}") from error
+    _rename_clashes(program.model.graph)
     model = program.model_proto
     _use_first_names(model, module)
     trains = {name: each.requires_grad for name, each in module.named_parameters()}
     netlist = import_model(model, name, declared=trains)
-    _check_gradient(module, netlist, [each.shape for each in inputs])
+    _check_against(module, netlist, [each.shape for each in inputs])
     return netlist
 
 
-def _check_gradient(module: Any, netlist: Netlist, shapes: list[Any]) -> None:
-    """ONNX keeps only the forward pass, so a module's own backward rules would be lost unseen."""
+def _rename_clashes(graph: Any) -> None:
+    """The exporter may name a node's result, such as `t` or `mean`, like a parameter or buffer."""
+    for node in graph:
+        for value in node.outputs:
+            value.name = unused(value.name, graph.initializers)
+
+
+def _check_against(module: Any, netlist: Netlist, shapes: list[Any]) -> None:
+    """The import must give the module's own outputs, and its gradient.
+
+    ONNX keeps only the forward pass, so a module's own backward rules would be lost unseen.
+    """
     import torch
 
     rng, sizes = np.random.default_rng(0), {n: (math.prod(s),) for n, s in netlist.inputs.items()}
@@ -102,17 +116,45 @@ def _check_gradient(module: Any, netlist: Netlist, shapes: list[Any]) -> None:
         torch.tensor(x.reshape(s), requires_grad=True) for x, s in zip(flat, shapes, strict=True)
     ]
     backward = rng.normal(size=size_of(netlist.outputs))
+    outputs = _outputs(module, inputs)
+    with np.errstate(all="ignore"):
+        ours, theirs = outputs_at(netlist, point), outputs.detach().double().numpy()
+    size = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+    if ours.shape != theirs.shape or not np.allclose(
+        ours, theirs, 0, TOLERANCE * size + 1e-12, True
+    ):
+        raise InputError(
+            f"Cannot import {netlist.name}: on a random sample, its exported graph does not give "
+            "the module's own outputs. `forward` must do the same work at every call, whatever the "
+            "values. Change that, or describe it as a selfdual Module."
+        )
+    if outputs.dtype != torch.float64 or not outputs.requires_grad:
+        return  # PyTorch has no float64 gradient to compare with
+    with contextlib.suppress(RuntimeError), torch.enable_grad():
+        (outputs @ torch.tensor(backward)).backward()
+        _check_gradient(module, netlist, inputs, point, backward)
+
+
+def _outputs(module: Any, inputs: list[Any]) -> Any:
+    """In float64, unless the module works only in its own type."""
+    import torch
+
+    default, own = torch.get_default_dtype(), copy.deepcopy(module)
     module.double().zero_grad()
-    default = torch.get_default_dtype()
     torch.set_default_dtype(torch.float64)  # for the tensors that `forward` makes
     try:
-        with torch.enable_grad():
-            outputs = torch.cat([each.reshape(-1) for each in leaves(module(*inputs))])
-            (outputs @ torch.tensor(backward)).backward()
-    except RuntimeError:
-        return  # PyTorch has no float64 gradient to compare with
+        with contextlib.suppress(RuntimeError), torch.enable_grad():
+            return torch.cat([each.reshape(-1) for each in leaves(module(*inputs))])
     finally:
         torch.set_default_dtype(default)
+    dtype = next((each.dtype for each in own.parameters()), default)
+    results = leaves(own(*(each.detach().to(dtype) for each in inputs)))
+    return torch.cat([each.detach().reshape(-1) for each in results])
+
+
+def _check_gradient(
+    module: Any, netlist: Netlist, inputs: list[Any], point: Any, backward: Any
+) -> None:
     found = {name: each.grad for name, each in module.named_parameters()}
     tensors = [each.grad for each in inputs] + [found.get(name) for name in netlist.parameters]
     trains = [True] * len(inputs) + [name not in netlist.frozen for name in netlist.parameters]
@@ -125,7 +167,7 @@ def _check_gradient(module: Any, netlist: Netlist, shapes: list[Any]) -> None:
     )
     with np.errstate(all="ignore"):
         differences = Differences(netlist, point, np.repeat(trains, counts), seed=0)
-    if np.isfinite(gradient).all() and differences.error(gradient, backward) > GRADIENT_TOLERANCE:
+    if np.isfinite(gradient).all() and differences.error(gradient, backward) > TOLERANCE:
         raise InputError(
             f"Cannot import {netlist.name}: its gradient in PyTorch is not that of its exported "
             "graph, which keeps no custom autograd.Function, hook or no_grad block. Write those "

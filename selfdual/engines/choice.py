@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Protocol, cast
 
-from selfdual.engines.job import Job, Lesson, Trace, Trainer
+from selfdual.engines.job import Job, Trace, Trainer, TrainingJob
 from selfdual.errors import unknown
 
 ENGINES = ("reference", "compiled")
@@ -14,7 +14,7 @@ SMALL = 30_000
 class Engine(Protocol):
     def run(self, job: Job) -> Trace: ...
 
-    def trainer(self, lesson: Lesson) -> Trainer: ...
+    def trainer(self, lesson: TrainingJob) -> Trainer: ...
 
 
 def choose(engine: str, crossings: int) -> str:

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.chip import Chip
-from selfdual.errors import unknown
-from selfdual.netlist.names import Pattern
-from selfdual.netlist.netlist import Basic, Indices, Netlist
+from selfdual.netlist.netlist import Indices, Netlist
 from selfdual.rules.losses import Evaluator, Loss, given
 from selfdual.rules.program import Program
 from selfdual.rules.updates import Optimiser
@@ -64,7 +62,7 @@ class Update(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingJob:
     """Training: the parameters change after every `batch` samples, and after the last."""
 
     chip: Chip
@@ -75,8 +73,8 @@ class Lesson:
     @cached_property
     def updates(self) -> list[Update]:
         netlist, optimiser = self.chip.circuit.netlist, self.optimiser
-        layers = {g.name: g.layer for g in netlist.groups if g.part is Basic.parameter}
-        l1, l2 = (_strengths(each, layers) for each in (optimiser.l1, optimiser.l2))
+        layers = netlist.parameter_layers
+        l1, l2 = (strengths(each, netlist) for each in (optimiser.l1, optimiser.l2))
         general = optimiser.state or self.chip.hardware.imperfections.update_noise
         fixed, updates, start = isinstance(self.chip.arithmetic, Fixed), [], 0
         for name, value in netlist.parameters.items():
@@ -111,13 +109,11 @@ def losses_by_output(netlist: Netlist, evaluator: Evaluator) -> Iterator[tuple[s
         start = stop
 
 
-def _strengths(setting: float | dict[str, float], layers: dict[str, str]) -> dict[str, float]:
-    """A regulariser's strength for each parameter, given the layer of each."""
-    strengths = dict.fromkeys(layers, 0.0)
-    for text, strength in (setting if isinstance(setting, dict) else {"*": setting}).items():
-        matches = Pattern(text).matches
-        chosen = [name for name, layer in layers.items() if matches(name) or matches(layer)]
-        if not chosen and text != "*":
-            raise unknown("layer or parameter", text, dict.fromkeys([*layers.values(), *layers]))
-        strengths |= dict.fromkeys(chosen, strength)
-    return strengths
+def strengths(setting: float | dict[str, float], netlist: Netlist) -> dict[str, float]:
+    """A regulariser's strength for each parameter."""
+    if not isinstance(setting, dict):
+        return dict.fromkeys(netlist.parameters, setting)
+    found = dict.fromkeys(netlist.parameters, 0.0)
+    for pattern, strength in setting.items():
+        found |= dict.fromkeys(netlist.parameters_matching(pattern), strength)
+    return found

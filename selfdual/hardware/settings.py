@@ -1,27 +1,31 @@
 """What a hardware file can say."""
 
+from copy import replace
 from os import PathLike
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from selfdual.hardware.fixed import MOST_BITS, Format, Overflow, Quantity, Rounding, span
-from selfdual.hardware.validation import Settings
+from selfdual.hardware.validation import Settings, read_toml
 
 MOST_TICKS = 100_000
+FORMATS = {"fixed", "signals", "gradients", "weights"}
 
 Ticks = Annotated[int, Field(ge=0, le=MOST_TICKS, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Deviation = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
-def _format_text(text: object) -> str:
+def _format_text(text: object) -> str | None:
+    if text is None or str(text).strip().lower() == "float64":
+        return None
     if not isinstance(text, str):  # as a number, 16.10 would be 16.1
         raise ValueError(f'Write the format in quotes, such as "16.12", not as the number {text}.')
     return str(Format.parse(text))
 
 
-FormatText = Annotated[str, BeforeValidator(_format_text)]
+FormatText = Annotated[str | None, BeforeValidator(_format_text)]
 
 
 class ElementDelays(Settings):
@@ -52,10 +56,10 @@ class Storage(Settings):
 class Numbers(Settings):
     """Fixed-point formats such as "16.12". With none given, all numbers are float64."""
 
-    fixed: FormatText | None = None
-    signals: FormatText | None = None
-    gradients: FormatText | None = None
-    weights: FormatText | None = None
+    fixed: FormatText = None
+    signals: FormatText = None
+    gradients: FormatText = None
+    weights: FormatText = None
     rounding: Rounding = "half-even"
     overflow: Overflow = "saturate"
 
@@ -105,23 +109,34 @@ class Hardware(Settings):
     imperfections: Imperfections = Field(default_factory=Imperfections)
 
     @classmethod
-    def of(
-        cls, source: HardwareSource, fixed: str | None = None, rounding: str | None = None
-    ) -> Hardware:
-        """Hardware from a file, a dictionary or None; `fixed` and `rounding` override it."""
-        read = isinstance(source, str | PathLike)
-        hardware = cls.read(source) if read else cls.parse(source or {}, "Hardware")  # type: ignore[arg-type]
-        numbers = hardware.numbers.model_dump(exclude_unset=True)
-        if fixed is not None:
-            numbers |= {"fixed": fixed, "signals": None, "gradients": None, "weights": None}
-        if rounding is not None:
-            numbers["rounding"] = rounding
-        return hardware.model_copy(update={"numbers": Numbers.parse(numbers, "")})
+    def of(cls, source: HardwareSource) -> Hardware:
+        return cls().changed(source)
+
+    def changed(self, source: HardwareSource) -> Hardware:
+        """With the keys of a file or a dictionary changed. A `Hardware` is a whole chip.
+
+        An empty table stands for its defaults, and `fixed` replaces all formats.
+        """
+        if source is None or isinstance(source, Hardware):
+            return source or self
+        origin, changes = "Hardware", source
+        if isinstance(source, str | PathLike):
+            origin, changes = str(source), read_toml(source)
+        tables = self.model_dump(exclude_unset=True)
+        match changes:
+            case {"numbers": {"fixed": _}}:
+                tables["numbers"] = self.numbers.model_dump(exclude_unset=True, exclude=FORMATS)
+        return self.parse(_merged(tables, changes), origin)
+
+    @property
+    def flaws(self) -> list[str]:
+        """The names of its imperfections."""
+        return [name for name, setting in self.imperfections if setting]
 
     @property
     def is_ideal(self) -> bool:
         """Whether it works in float64, with no imperfections."""
-        return not self.numbers.formats and not any(dict(self.imperfections).values())
+        return not self.numbers.formats and not self.flaws
 
     def ideal(self) -> Hardware:
         """The same delays, in float64 and with no imperfections."""
@@ -133,3 +148,11 @@ class Hardware(Settings):
 
 
 type HardwareSource = Hardware | dict[str, Any] | str | PathLike[str] | None
+
+
+def _merged(old: Any, new: Any) -> Any:
+    """New keys come last, since among name patterns the later ones win."""
+    if not (isinstance(old, dict) and isinstance(new, dict) and new):
+        return new
+    kept = {key: value for key, value in old.items() if key not in new}
+    return kept | {key: _merged(old.get(key), value) for key, value in new.items()}

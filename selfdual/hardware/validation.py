@@ -42,15 +42,17 @@ class Settings(BaseModel):
 
     @classmethod
     def read(cls, path: str | PathLike[str]) -> Self:
-        """Read a TOML file."""
-        try:
-            with Path(path).open(encoding="utf-8-sig") as file:
-                text = file.read(LONGEST + 1)
-            if len(text) > LONGEST:
-                raise ValueError(f"it has more than {LONGEST:,} characters")
-            table = tomllib.loads(text)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path} is not TOML in UTF-8: {error}.") from None
-        return cls.parse(table, str(path))
+        return cls.parse(read_toml(path), str(path))
+
+
+def read_toml(path: str | PathLike[str]) -> dict[str, Any]:
+    try:
+        with Path(path).open(encoding="utf-8-sig") as file:
+            text = file.read(LONGEST + 1)
+        if len(text) > LONGEST:
+            raise ValueError(f"it has more than {LONGEST:,} characters")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not TOML in UTF-8: {error}.") from None

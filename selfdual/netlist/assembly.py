@@ -2,11 +2,13 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from selfdual.netlist.names import indexed
 from selfdual.netlist.netlist import Basic, Group, Indices, Mask
 
 TERMINALS = (Basic.input, Basic.parameter, Basic.output)
@@ -66,6 +68,14 @@ def assemble(pieces: list[Piece]) -> tuple[tuple[Group, ...], Indices, Indices, 
     )
 
 
+def unreached(pieces: list[Piece]) -> Iterator[str]:
+    """The names of the elements that reach no output."""
+    live = _reaching_outputs(pieces)
+    for piece in pieces:
+        for place in np.flatnonzero(~live[piece.start :][: piece.size] & (piece.counts > 0)):
+            yield indexed(piece.group.name, piece.group.shape, int(place))
+
+
 def piece_of(pieces: list[Piece], element: int) -> Piece:
     return pieces[bisect_right(pieces, element, key=lambda piece: piece.start) - 1]
 
@@ -81,7 +91,7 @@ def _join_biases(pieces: list[Piece]) -> list[Piece]:
         if not (piece.adds_bias and piece.size):
             continue
         sums, biases = piece.sources.reshape(-1, 2).T
-        old, kept = piece_of(joined, sums.min()), live[piece.start : piece.start + piece.size]
+        old, kept = piece_of(joined, int(sums.min())), live[piece.start : piece.start + piece.size]
         own = sums - old.start
         if old.group.part is not Basic.adder or own.max() >= old.size:
             continue

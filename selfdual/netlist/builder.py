@@ -5,13 +5,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from selfdual.errors import InputError, listing
-from selfdual.netlist.assembly import Piece, assemble, piece_of
+from selfdual.errors import NAMES_LISTED, InputError, listing, notice
+from selfdual.netlist.assembly import Piece, assemble, piece_of, unreached
 from selfdual.netlist.limits import check_size
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Basic, Floats, Group, Indices, Netlist, Part, finite
@@ -152,6 +153,15 @@ class Builder:
         check_size(needed, f"Network '{self.name}', at '{self._layer or name}',")
 
     def build(self) -> Netlist:
+        """The network. It says which elements reach no output, since those are left out."""
+        netlist = self.netlist()
+        if not (names := list(islice(unreached(self._pieces), NAMES_LISTED + 1))):
+            return netlist
+        notice(note := f"These elements reach no output, and were left out: {listing(names)}.")
+        return replace(netlist, notes=(*netlist.notes, note))
+
+    def netlist(self) -> Netlist:
+        """The same in silence, for front ends that make more elements than they need."""
         for part in (Basic.input, Basic.output):
             if not any(piece.group.part is part and piece.size for piece in self._pieces):
                 raise InputError(f"Network '{self.name}' has no {part.name}. Give it one.")

@@ -41,13 +41,14 @@ class Differences:
             with np.errstate(all="ignore"):
                 measured = self._slopes(step) @ backward
                 noise = EPSILON * (abs(self.outputs) @ abs(backward))
-                floor = max(NOISE_MARGIN * noise / STEPS[0], np.finfo(float).tiny)
+                floor = np.maximum(NOISE_MARGIN * noise / STEPS[0], np.finfo(float).tiny)
                 # A fine step can be lost in rounding, and must not then vouch for a gradient of 0.
                 off = abs(measured - declared).max(initial=0) + noise / step * (step in FINE_STEPS)
-                least = np.fmin(least, off / max(abs(measured).max(initial=0), floor))
+                size = np.abs(measured).max(initial=0)
+                least = float(np.fmin(least, off / np.fmax(size, floor)))
             if least <= TOLERANCE / 10:
                 break
-        return float(least)
+        return least
 
     def _slopes_at(self, step: float) -> Floats:
         def moved(move: Floats) -> Floats:

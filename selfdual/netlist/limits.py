@@ -1,20 +1,13 @@
 """How large a network may be. Checked before its arrays are made."""
 
 import os
-from functools import cache
-
-import psutil
 
 from selfdual.errors import InputError
+from selfdual.memory import memory_limit
 
 SETTING = "SELFDUAL_MAX_LINKS"
 BYTES_PER_LINK = 400  # at the peak of running the largest construction, per described link
 MOST_LINKS = 2**31 // 16  # so that every construction's links can be numbered in int32
-
-
-@cache
-def _fits_memory() -> int:
-    return int(psutil.virtual_memory().total) // BYTES_PER_LINK
 
 
 def check_size(links: int, what: str) -> None:
@@ -22,9 +15,9 @@ def check_size(links: int, what: str) -> None:
     setting = os.environ.get(SETTING, "")
     if setting and not setting.isdecimal():
         raise InputError(f"{SETTING} must be a whole number of links, not '{setting}'.")
-    limit = min(int(setting) if setting else _fits_memory(), MOST_LINKS)
+    limit = min(int(setting) if setting else memory_limit() // BYTES_PER_LINK, MOST_LINKS)
     if links > limit:
-        cause = f"{SETTING} allows" if setting else "this machine's memory holds"
+        cause = f"{SETTING} allows" if setting else "the memory holds"
         raise InputError(
             f"{what} is too big: it needs at least {links:,} links, and {cause} {limit:,}. "
             f"Use a smaller network, or set {SETTING} (up to {MOST_LINKS:,})."

@@ -1,7 +1,9 @@
 """Names such as `hidden.synapse[3,2].x`, made and matched without listing them all."""
 
 import re
+from collections.abc import Container
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,12 @@ _LAST_INDEX = re.compile(r"(.*)\[((?:\d{1,12}|\*)(?:, ?(?:\d{1,12}|\*))*)\](.*)"
 
 def indexed(name: str, shape: Shape, place: int) -> str:
     return f"{name}[{','.join(map(str, np.unravel_index(place, shape)))}]" if shape else name
+
+
+def unused(name: str, taken: Container[str]) -> str:
+    """`name`, or else the first of name_2, name_3, ... that is not taken."""
+    names = (f"{name}_{number}" if number > 1 else name for number in count(1))
+    return next(each for each in names if each not in taken)
 
 
 def _glob(text: str) -> re.Pattern[str]:

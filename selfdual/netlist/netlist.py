@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from selfdual.errors import InputError, unknown
 from selfdual.netlist.names import Pattern, Shape, indexed
-from selfdual.netlist.recipe import Recipe
 from selfdual.rules.rule import Rule
 
 type Indices = NDArray[np.int32]
@@ -63,7 +62,8 @@ class Netlist:
     frozen: frozenset[str]
     notes: tuple[str, ...] = ()  # what a user should know about how it was made
     blueprint: bytes | None = None  # an ONNX model of it, for writing its weights back
-    recipe: Recipe | None = None  # how it was trained, if it was
+    classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by output, if known
+    scales_itself: bool = False  # whether it has its data's scaling built in
 
     def __repr__(self) -> str:
         return f"<network {self.name}: {len(self.source):,} links>"
@@ -79,6 +79,10 @@ class Netlist:
     @cached_property
     def trainable(self) -> list[str]:
         return [name for name in self.parameters if name not in self.frozen]
+
+    @cached_property
+    def parameter_layers(self) -> dict[str, str]:
+        return {group.name: group.layer for group in self.groups if group.part is Basic.parameter}
 
     @cached_property
     def layers(self) -> dict[str, int]:
@@ -117,7 +121,7 @@ class Netlist:
             raise unknown("element", text, (group.name for group in self.groups))
         return chosen
 
-    def with_parameters(self, values: Mapping[str, ArrayLike]) -> Netlist:
+    def with_parameters(self, values: Mapping[str, ArrayLike]) -> Self:
         """The same network with some parameters changed. One number fills a whole tensor."""
         parameters = dict(self.parameters)
         for name, value in values.items():
@@ -128,6 +132,13 @@ class Netlist:
                 raise InputError(f"Parameter '{name}' has shape {shape}, not {array.shape}.")
             parameters[name] = np.resize(array, shape)
         return replace(self, parameters=parameters)
+
+    def parameters_matching(self, text: str) -> list[str]:
+        """The parameters that a pattern names, by their own name or their layer's."""
+        matches, layers = Pattern(text).matches, self.parameter_layers
+        if not (found := [n for n, layer in layers.items() if matches(n) or matches(layer)]):
+            raise unknown("layer or parameter", text, dict.fromkeys([*layers.values(), *layers]))
+        return found
 
     def flat_parameters(self) -> Floats:
         return np.concatenate([np.empty(0), *(each.ravel() for each in self.parameters.values())])
@@ -150,14 +161,25 @@ def unflatten(flat: NDArray[Any], shapes: Mapping[str, Shape]) -> dict[str, NDAr
     return tensors
 
 
-def finite(value: ArrayLike, what: str) -> Floats:
-    """`value` in float64; `what` names it if it is anything but finite real numbers."""
+def finite(value: Any, what: str, gaps: bool = False) -> Floats:
+    """`value` in float64; `what` names it if it is anything but finite real numbers.
+
+    With `gaps`, NaN is allowed.
+    """
     try:
-        array = np.asarray(value).astype(float, casting="same_kind", copy=False)
+        array = as_array(value).astype(float, casting="same_kind", copy=False)
     except TypeError, ValueError:
         raise InputError(f"{what} must be an array of real numbers.") from None
-    if not np.isfinite(array).all():
-        place = int(np.argmin(np.isfinite(array)))
+    if not (sound := ~np.isinf(array) if gaps else np.isfinite(array)).all():
+        place = int(np.argmin(sound))
         where = indexed(" at ", array.shape, place) if array.shape else ""
         raise InputError(f"{what} has {array.flat[place]}{where}. Give finite numbers.")
     return array
+
+
+def as_array(value: Any) -> NDArray[Any]:
+    """Also of PyTorch's tensors that are on another device or require gradients."""
+    try:
+        return np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
+    except RuntimeError:  # a list of such tensors
+        return np.array([as_array(each) for each in value])

@@ -9,11 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Words
-from selfdual.engines.job import Lesson
+from selfdual.engines.job import TrainingJob
 from selfdual.errors import InputError, listing
 from selfdual.hardware.fixed import Format, Quantity
+from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Indices
 from selfdual.rules.losses import squared_error
+from selfdual.rules.updates import Optimiser
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, Schedule
 from selfdual.wiring.circuit import Circuit
@@ -25,40 +27,41 @@ ONE, ONE_FORMAT = len(Quantity), Format(2, 0)
 NO_BITS = Format(0, 0)
 
 
-def check_exportable(lesson: Lesson) -> None:
-    hardware, optimiser = lesson.chip.hardware, lesson.optimiser
+def check_exportable(
+    hardware: Hardware, optimiser: Optimiser, losses: Iterable[tuple[str, bool]]
+) -> None:
+    """Each loss has its name, and whether it is the built-in one of that name."""
     if not hardware.numbers.formats:
         raise InputError(
             "float64 cannot be exported as Verilog. Give a fixed-point format, "
             "such as --fixed 16.12."
         )
-    if flaws := [name for name, value in hardware.imperfections if value]:
+    if flaws := hardware.flaws:
         raise InputError(
             f"Imperfections cannot be exported as Verilog: {listing(flaws)}. "
-            "Use hardware without them."
+            "To leave them out, give a hardware file with an empty [imperfections] table."
         )
     refusal = "cannot be exported as Verilog. To go on with plain SGD, give --optimiser sgd."
     if optimiser.name != "sgd":
         raise InputError(f"The optimiser '{optimiser.name}' {refusal}")
-    if any(update.program for update in lesson.updates):
-        used = listing(name for name in ("l1", "l2") if getattr(optimiser, name))
-        raise InputError(f"Regularisation ({used}) {refusal}")
-    check_losses(loss.rule.name for loss in lesson.evaluator.values())
-
-
-def check_losses(names: Iterable[str]) -> None:
-    if others := sorted(set(names) - {squared_error.rule.name}):
+    if used := [name for name in ("l1", "l2") if any(_strengths(getattr(optimiser, name)))]:
+        raise InputError(f"Regularisation ({listing(used)}) {refusal}")
+    if others := [name for name, ours in losses if not (ours and name == squared_error.rule.name)]:
         raise InputError(
             f"The loss '{others[0]}' cannot be exported as Verilog. To go on with the squared "
             "error, give --loss squared-error."
         )
 
 
+def _strengths(setting: float | dict[str, float]) -> Iterable[float]:
+    return setting.values() if isinstance(setting, dict) else [setting]
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """A chip that learns, with storage enough for a sample every `interval` ticks."""
 
-    lesson: Lesson
+    lesson: TrainingJob
     schedule: Schedule
     interval: int
 

@@ -33,7 +33,8 @@ class Element:
     def __init__(self, layout: Layout, unit: Unit, library: Library) -> None:
         self.layout, self.design, self.unit, self.library = layout, layout.design, unit, library
         circuit = layout.circuit
-        purpose = f"{identifier(unit.title)}, in the {circuit.construction} construction."
+        # A comment that began with a user's name could be a directive to a tool.
+        purpose = f"Element {identifier(unit.title)}, in the {circuit.construction} construction."
         self.module = Module(library.name(unit.title), purpose, len(unit.rows))
         self.path = Datapath(self.module)
         self.formulas = Formulas(self.path, self.design.arithmetic.working, library)

@@ -1,5 +1,6 @@
 """All the files of an export."""
 
+from selfdual.data.encoding import DataEncoding
 from selfdual.engines.arithmetic import Words
 from selfdual.rtl.bench import Bench
 from selfdual.rtl.design import Design
@@ -9,7 +10,9 @@ from selfdual.rtl.names import quoted
 from selfdual.rtl.top import top_ports, write_modules
 
 
-def exported(design: Design, inputs: Words, targets: Words, engine: str) -> tuple[Library, Bench]:
+def exported(
+    design: Design, coding: DataEncoding, inputs: Words, targets: Words, engine: str
+) -> tuple[Library, Bench]:
     """The files, and the test bench, which trains on these samples."""
     netlist = design.circuit.netlist
     layout, library = Layout(design), Library(netlist.name)
@@ -20,6 +23,7 @@ def exported(design: Design, inputs: Words, targets: Words, engine: str) -> tupl
         "README.md",
         top=library.top,
         design=design,
+        coding=coding,
         layout=layout,
         bench=bench,
         ports=top_ports(layout),

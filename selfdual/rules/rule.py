@@ -26,6 +26,7 @@ type Interval = tuple[float, float]
 type Function = Callable[..., Any]
 
 DEFAULT_DOMAIN = (-3.0, 3.0)
+TRACES = 100  # of a user's rule, so that even a rare random choice shows
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -135,6 +136,26 @@ def trace_rule(
 
 
 def _trace(
+    name: str, function: Function, operands: tuple[str, ...], results: int
+) -> tuple[Expression, ...]:
+    # Whatever a rule draws while it is traced would be built into the chip as a constant.
+    first = _trace_once(name, function, operands, results)
+    if not str(getattr(function, "__module__", "")).startswith("selfdual."):
+        again = (_trace_once(name, function, operands, results) for _ in range(TRACES))
+        if any(_steps(each) != _steps(first) for each in again):
+            raise InputError(
+                f"The rule of '{name}' differs from call to call, as if it drew a random number. "
+                "A rule is traced once, so that draw would be frozen. Feed the number in as an "
+                "operand, or use the hardware file's noise."
+            )
+    return first
+
+
+def _steps(results: tuple[Expression, ...]) -> list[Any]:
+    return [(node.op, repr(node.leaf)) for node in nodes(*results)]
+
+
+def _trace_once(
     name: str, function: Function, operands: tuple[str, ...], results: int
 ) -> tuple[Expression, ...]:
     try:

@@ -22,6 +22,7 @@ CONSTRUCTIONS: dict[str, Callable[[Draft], Circuit]] = {
     "loaded-lean": partial(loaded.build, lean=True),
     "unified-lean": partial(unified.build, lean=True),
 }
+DEFAULT = "self-dual"
 PLAIN = ("self-dual", "loaded", "unified")
 
 
@@ -30,11 +31,9 @@ def check_construction(construction: str) -> None:
         raise unknown("construction", construction, CONSTRUCTIONS)
 
 
-def wire(
-    netlist: Netlist, construction: str = "self-dual", prune: bool | Pruning = False
-) -> Circuit:
+def wire(netlist: Netlist, construction: str = DEFAULT, prune: bool | Pruning = False) -> Circuit:
     check_construction(construction)
-    pruning = prune if isinstance(prune, Pruning) else Pruning() if prune else None
+    pruning = Pruning.of(prune)
     returning = useful_links(netlist, pruning) if pruning else np.ones(len(netlist.source), bool)
     return replace(
         CONSTRUCTIONS[construction](Draft(netlist, construction, returning)), pruning=pruning

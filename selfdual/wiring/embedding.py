@@ -27,7 +27,7 @@ def with_loss(netlist: Netlist, evaluator: Evaluator) -> Netlist:
             target = net.input(target_name(name), netlist.outputs[name])
             shares.append(_shares(net, loss, outputs[name].ravel(), target.ravel()))
         net.output(LOSS, net.sum(np.concatenate(shares)))
-    return net.build()
+    return net.netlist()
 
 
 def _shares(net: Builder, loss: Loss, y: Signals, target: Signals) -> Signals:

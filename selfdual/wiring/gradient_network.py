@@ -51,7 +51,7 @@ def gradient_network(
     for group, own in netlist.spans():
         if group.part in (Basic.input, Basic.parameter) and group.name in variables:
             net.output(gradient_name(group.name), gradients[own].reshape(group.shape))
-    return net.build()
+    return net.netlist()
 
 
 def _elements(net: Builder, netlist: Netlist, stage: Stage, row: int, read: Signals) -> Signals:

@@ -1,6 +1,6 @@
 """Which links need a backward signal at all."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,19 @@ from selfdual.rules.rule import Rule
 class Pruning:
     """What the backward wave is for, beside the trainable parameters' gradients."""
 
-    losses: Collection[str] | None = None  # the outputs that have a loss; None for all
-    inputs: Collection[str] = ()  # the inputs whose gradients are wanted
+    losses: Sequence[str] | None = None  # the outputs that have a loss; None for all
+    inputs: Sequence[str] = ()  # the inputs whose gradients are wanted
+
+    def __post_init__(self) -> None:
+        # Whatever collections they came in, so that equal prunings compare equal.
+        for field, names in vars(self).items():
+            if names is not None:
+                plain = (names,) if isinstance(names, str) else tuple(sorted(names))
+                object.__setattr__(self, field, plain)
+
+    @classmethod
+    def of(cls, prune: bool | Pruning) -> Pruning | None:
+        return prune if isinstance(prune, Pruning) else cls() if prune else None
 
 
 def useful_links(netlist: Netlist, pruning: Pruning) -> Mask:

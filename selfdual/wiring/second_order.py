@@ -40,7 +40,7 @@ def wire_twice(netlist: Netlist, construction: str, evaluator: Evaluator) -> Cir
     embedded, net = with_loss(netlist, evaluator), Builder(netlist.name)
     signals = replay(embedded, net)
     net.output(LOSS, signals[embedded.output_elements.start])
-    scalar = net.build()
+    scalar = net.netlist()
     once = wire(scalar, "unified-lean" if construction == "loaded" else construction)
     gradient = gradient_network(once, net, signals[counterparts(scalar, embedded)], variables)
     if construction == "loaded":

@@ -7,7 +7,6 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from selfdual.describe.onnx.graph import OPSET
-from selfdual.describe.onnx.scaling import add_scaling
 from selfdual.errors import InputError
 from selfdual.netlist.netlist import Basic, Group, Indices, Netlist
 from selfdual.rules import elements
@@ -43,13 +42,6 @@ OPERATORS = {
 
 
 def model_of(netlist: Netlist) -> ModelProto:
-    model = _network(netlist)
-    if netlist.recipe:
-        add_scaling(model, netlist, netlist.recipe.coding)
-    return model
-
-
-def _network(netlist: Netlist) -> ModelProto:
     if netlist.blueprint:
         model: ModelProto = ModelProto.FromString(netlist.blueprint)
         if {each.name for each in model.graph.initializer}.issuperset(netlist.trainable):

@@ -1,23 +1,31 @@
-"""A model as users export it, brought to one plain form: sorted, recent and in float64."""
+"""A model as users export it, in one plain form: sorted, recent and without a label tail."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections import Counter, defaultdict
 from graphlib import CycleError, TopologicalSorter
-from typing import Any
 
-import numpy as np
 import onnx
-from onnx import ModelProto, NodeProto, TensorProto, helper, inliner, numpy_helper
+from onnx import ModelProto, NodeProto, helper, inliner, numpy_helper
 from onnx.version_converter import convert_version
 
-from selfdual.describe.onnx.operators import MEASURES, SETTINGS, SEVERAL_OUTPUTS, SUPPORTED
-from selfdual.errors import InputError, listing
+from selfdual.describe.onnx import labels
+from selfdual.describe.onnx.operators import SETTINGS, SEVERAL_OUTPUTS
+from selfdual.describe.onnx.protos import (
+    FLOATS,
+    STANDARD,
+    attributes,
+    drop_unread,
+    is_supported,
+    label,
+    opsets,
+    refill,
+    values_read,
+    varying,
+)
+from selfdual.errors import InputError, brief, listing
 from selfdual.files import FilePath
 
 OPSET = 20  # older models are converted to it
-STANDARD = ("", "ai.onnx")
-FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
-AFTER_ARGMAX = ("ArrayFeatureExtractor", "Cast", "Gather", "Identity", "Reshape", "Squeeze")
+NODES_NAMED, LONGEST_NAME = 2, 40  # of each unsupported operator
 
 
 def read(path: FilePath) -> ModelProto:
@@ -49,77 +57,32 @@ def plain(original: ModelProto, notes: list[str]) -> ModelProto:
     model.CopyFrom(inliner.inline_local_functions(original) if original.functions else original)
     graph = model.graph
     weights = {tensor.name for tensor in graph.initializer}
-    _replace(graph.input, [each for each in graph.input if each.name not in weights])
+    refill(graph.input, [each for each in graph.input if each.name not in weights])
     _sort(graph)
-    _drop_labels(graph, notes)
+    labels.drop_tail(graph, notes)
     if original.producer_name == "pytorch":
         _simplify_pytorch(graph)
-    needed = upstream(graph, [each.name for each in graph.output])
-    _replace(graph.node, [node for node in graph.node if needed.intersection(node.output)])
-    _replace(graph.initializer, [each for each in graph.initializer if each.name in needed])
+    drop_unread(graph)
     _refuse_unsupported(graph)
+    _refuse_damaged(graph)
+    by_channel = opsets(model).get("", OPSET) < 7
     model = _recent(model)
-    _widen(model.graph)
+    if by_channel:
+        _slopes_by_channel(model.graph)
     return model
-
-
-def label(node: NodeProto) -> str:
-    return str(node.name or next(filter(None, node.output), ""))
-
-
-def attributes(node: NodeProto) -> dict[str, Any]:
-    values = {each.name: helper.get_attribute_value(each) for each in node.attribute}
-    return {name: v.decode() if isinstance(v, bytes) else v for name, v in values.items()}
-
-
-def opsets(model: ModelProto) -> dict[str, int]:
-    return {"" if o.domain in STANDARD else o.domain: o.version for o in model.opset_import}
-
-
-def values_read(node: NodeProto) -> list[str]:
-    """The operands whose values matter, and not just their shapes or types."""
-    count = 0 if node.op_type in MEASURES else 1 if node.op_type == "CastLike" else None
-    return [name for name in node.input[:count] if name]
-
-
-def upstream(
-    graph: onnx.GraphProto,
-    tensors: Iterable[str],
-    reads: Callable[[NodeProto], Iterable[str]] = lambda node: node.input,
-) -> set[str]:
-    """These tensors and all that they are computed from."""
-    found = set(tensors)
-    for node in reversed(graph.node):
-        if found.intersection(node.output):
-            found.update(filter(None, reads(node)))
-    return found
-
-
-def varying(graph: onnx.GraphProto) -> set[str]:
-    """The tensors whose values depend on the inputs."""
-    found = {each.name for each in graph.input}
-    for node in graph.node:
-        # A branch or a loop can read any tensor from inside its body.
-        if found.intersection(values_read(node)) or any(a.HasField("g") for a in node.attribute):
-            found.update(filter(None, node.output))
-    return found
-
-
-def is_supported(node: NodeProto) -> bool:
-    domains = ("ai.onnx.ml",) if node.op_type == "Scaler" else STANDARD
-    return node.op_type in SUPPORTED and node.domain in domains
-
-
-def _replace(field: Any, items: list[Any]) -> None:
-    if len(items) != len(field) or any(a is not b for a, b in zip(items, field, strict=True)):
-        copies = [type(item).FromString(item.SerializeToString()) for item in items]
-        del field[:]
-        field.extend(copies)
 
 
 def _sort(graph: onnx.GraphProto) -> None:
     nodes = list(graph.node)
     maker = {name: i for i, node in enumerate(nodes) for name in node.output if name}
+    made = Counter(
+        [*(n for node in nodes for n in node.output), *(t.name for t in graph.initializer)]
+    )
+    if twins := [name for name, times in made.items() if name and times > 1]:
+        raise InputError(
+            f"Several of its tensors are named {listing(map(repr, twins))}. Rename the "
+            "parameter or buffer of that name, and export it again."
+        )
     known = {"", *maker, *(each.name for each in (*graph.input, *graph.initializer))}
     read = [*(name for node in nodes for name in node.input), *(o.name for o in graph.output)]
     if missing := [name for name in dict.fromkeys(read) if name not in known]:
@@ -128,35 +91,12 @@ def _sort(graph: onnx.GraphProto) -> None:
     if all(source < i for i in sources for source in sources[i]):
         return
     try:
-        _replace(graph.node, [nodes[i] for i in TopologicalSorter(sources).static_order()])
+        refill(graph.node, [nodes[i] for i in TopologicalSorter(sources).static_order()])
     except CycleError as error:
         hops = " → ".join(f"'{label(nodes[i])}'" for i in error.args[1])
         raise InputError(
             f"It has a loop: {hops}. Unroll it into a fixed number of steps."
         ) from None
-
-
-def _drop_labels(graph: onnx.GraphProto, notes: list[str]) -> None:
-    """A classifier's label has no gradient, so the network ends at the scores that choose it."""
-    scores: dict[str, str] = {}  # of each label
-    zipped: dict[str, str] = {}
-    for node in graph.node:
-        chosen = [scores[name] for name in node.input if name in scores]
-        if node.op_type in ("ArgMax", "ZipMap") and node.input and node.output:
-            (scores if node.op_type == "ArgMax" else zipped)[node.output[0]] = node.input[0]
-        elif node.op_type in AFTER_ARGMAX and chosen:
-            scores.update(dict.fromkeys(node.output, chosen[0]))
-    tail = [each.name for each in graph.output if each.name in scores | zipped]
-    if tail:
-        kept = [each for each in graph.output if each.name not in tail]
-        names = [zipped[name] for name in tail if name in zipped]
-        names = names if names or kept else [scores[tail[0]]]
-        added = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
-        _replace(graph.output, kept + added)
-        notes.append(
-            f"The classifier's label tail ({listing(tail)}) has no gradient, and was dropped. "
-            f"The network ends at {listing(each.name for each in graph.output)}."
-        )
 
 
 def _simplify_pytorch(graph: onnx.GraphProto) -> None:
@@ -181,9 +121,9 @@ def _refuse_unsupported(graph: onnx.GraphProto) -> None:
         if foreign or signals.intersection(node.output):
             problem = _problem(node, signals, read - {""})
             if problem is not None:
-                problems[f"{node.op_type}{problem}"].append(f"'{label(node)}'")
+                problems[f"{node.op_type}{problem}"].append(f"'{label(node)[-LONGEST_NAME:]}'")
     if problems:
-        found = "; ".join(f"{what} ({', '.join(names)})" for what, names in problems.items())
+        found = "; ".join(f"{what} ({_some(names)})" for what, names in problems.items())
         raise InputError(
             f"It has unsupported nodes: {found}. Export it without them; docs/onnx.md lists the "
             "supported operators, and others can be written as custom elements in a Module."
@@ -194,6 +134,11 @@ def _refuse_unsupported(graph: onnx.GraphProto) -> None:
                 f"Its input '{each.name}' is not a tensor of real numbers, as signals must be. "
                 "Export it with float inputs."
             )
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - NODES_NAMED
+    return ", ".join(names[:NODES_NAMED]) + f" and {more:,} more" * (more > 0)
 
 
 def _problem(node: NodeProto, signals: set[str], read: set[str]) -> str | None:
@@ -230,29 +175,31 @@ def _recent(model: ModelProto) -> ModelProto:
             node.metadata_props.extend(records.get(tuple(node.output), ()))
         return converted
     except Exception as error:  # onnx raises many kinds
-        raise InputError(f"ONNX finds it malformed: {error} Export it again.") from None
+        raise InputError(f"ONNX finds it malformed: {brief(error)} Export it again.") from None
 
 
-def _widen(graph: onnx.GraphProto) -> None:
-    tensors = list(graph.initializer)
+def _slopes_by_channel(graph: onnx.GraphProto) -> None:
+    """Below opset 7 a PRelu's slopes lie along axis 1, which ONNX's converter overlooks."""
+    nodes, make = [], helper.make_node
     for node in graph.node:
-        for each in node.attribute:
-            if node.op_type == "Cast" and each.name == "to" and each.i in FLOATS:
-                each.i = TensorProto.DOUBLE
-            if node.op_type == "Constant" and each.name in ("value_float", "value_floats"):
-                value = numpy_helper.from_array(np.array(helper.get_attribute_value(each)))
-                each.CopyFrom(helper.make_attribute("value", value))
-            if each.HasField("t"):
-                tensors.append(each.t)
-        if node.op_type == "ConstantOfShape" and not node.attribute:
-            node.attribute.append(
-                helper.make_attribute("value", numpy_helper.from_array(np.zeros(1)))
-            )
-    for tensor in tensors:
+        if node.op_type == "PRelu":
+            x, slopes, step = node.input[0], node.input[1], f":{node.output[0]}"
+            nodes += [
+                make("Shape", [x], [f"{step} rest"], start=2),
+                make("Div", [f"{step} rest"] * 2, [f"{step} ones"]),
+                make("Shape", [slopes], [f"{step} slopes"], end=1),
+                make("Concat", [f"{step} slopes", f"{step} ones"], [f"{step} shape"], axis=0),
+                make("Reshape", [slopes, f"{step} shape"], [step]),
+            ]
+            node.input[1] = step
+        nodes.append(node)
+    refill(graph.node, nodes)
+
+
+def _refuse_damaged(graph: onnx.GraphProto) -> None:
+    inner = (each.t for node in graph.node for each in node.attribute if each.HasField("t"))
+    for tensor in (*graph.initializer, *inner):
         try:
-            array = numpy_helper.to_array(tensor)
+            numpy_helper.to_array(tensor)
         except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"Its tensor '{tensor.name}' is damaged: {error}.") from None
-        if tensor.data_type in FLOATS:
-            with np.errstate(invalid="ignore"):  # a NaN is refused later, by its place
-                tensor.CopyFrom(numpy_helper.from_array(array.astype(float), tensor.name))
+            raise InputError(f"Its tensor '{tensor.name}' is damaged: {brief(error)}.") from None

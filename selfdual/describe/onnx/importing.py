@@ -1,26 +1,25 @@
 """An ONNX model as a netlist for one sample, checked against ONNX's reference evaluator."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
-from onnx.reference import ReferenceEvaluator
 
 from selfdual.describe.onnx import graph as graphs
+from selfdual.describe.onnx import labels, protos
 from selfdual.describe.onnx.lowering import Lowering
+from selfdual.describe.onnx.reference import Tensors, all_tensors
 from selfdual.describe.onnx.roles import not_parameters
+from selfdual.describe.onnx.scaling import scales_itself, scaling_tensors
 from selfdual.describe.operations import is_signals
 from selfdual.describe.shapes import InputShapes, shapes_by_name
-from selfdual.errors import InputError
+from selfdual.errors import InputError, brief
 from selfdual.netlist.builder import Builder
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import evaluate
-
-type Tensors = dict[str, Any]
 
 TOLERANCE = 1e-5  # of an output's scale; the evaluator works some operators in 32 bits
 NO_BATCH = "The first axis is not a batch, so one sample is a whole input tensor."
@@ -48,15 +47,19 @@ def import_model(
     try:
         model = graphs.plain(original, notes)
         netlist = _first_that_fits(model, name, _layouts(model, input_shape), declared)
+        classes = labels.classes_in(original, list(netlist.outputs))
     except InputError as error:
         raise InputError(f"Cannot import {name}. {error}") from None
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"Cannot import {name}. It is damaged ({error}). Export it again."
+            f"Cannot import {name}. It is damaged ({brief(error)}). Export it again."
         ) from error
+    statistics = not_parameters(original.graph) | scaling_tensors(original.graph)
     return replace(
         netlist,
-        frozen=netlist.frozen | not_parameters(original.graph).intersection(netlist.parameters),
+        frozen=netlist.frozen | statistics.intersection(netlist.parameters),
+        classes=classes,
+        scales_itself=scales_itself(original.graph),
         notes=(*notes, *netlist.notes),
         blueprint=original.SerializeToString(),
     )
@@ -134,7 +137,7 @@ def _checked(
     outputs = lowering.run(inputs)
 
     count = layout.wired if layout.wired > 1 or layout.batch == 1 else 2
-    feeds, expected = _reference(_rebatched(model, layout, count), layout, count)
+    feeds, expected = _reference(_rebatched(model, layout, count), layout, count, lowering.weights)
     for each in model.graph.output:
         signals, shape = outputs[each.name], expected[each.name].shape
         first = [d.dim_value for d in each.type.tensor_type.shape.dim[:1] if d.dim_value > 0]
@@ -149,7 +152,7 @@ def _checked(
         ):
             raise _mixes_samples(each.name)
         net.output(each.name, signals.reshape(layout.wired, *shape)[0, ...])
-    netlist = net.build()
+    netlist = net.netlist()
 
     if _differing(netlist, layout, feeds, expected, count):
         # Now every node's result is made an output, to find where it begins.
@@ -162,10 +165,10 @@ def _checked(
             by_sample = count == 1 or wanted.shape[:1] == (count,)
             if by_sample and is_signals(value) and value.size * count == wanted.size * layout.wired:
                 net.output(tensor, value.reshape(layout.wired, -1)[0])
-        wrong = _differing(net.build(), layout, feeds, expected, count)
+        wrong = _differing(net.netlist(), layout, feeds, expected, count)
         node = next(makers[tensor] for tensor in makers if tensor in wrong)
         raise InputError(
-            f"On a random sample, its node '{graphs.label(node)}' ({node.op_type}) differs from "
+            f"On a random sample, its node '{protos.label(node)}' ({node.op_type}) differs from "
             "ONNX's reference evaluator. Either it mixes the samples of a batch, which hardware "
             "sees one at a time, or the two read it differently. Export it without that node, or "
             "describe it as a Module."
@@ -197,7 +200,9 @@ def _mixes_samples(output: str) -> InputError:
     )
 
 
-def _reference(model: ModelProto, layout: Layout, count: int) -> tuple[Tensors, Tensors]:
+def _reference(
+    model: ModelProto, layout: Layout, count: int, weights: Collection[str]
+) -> tuple[Tensors, Tensors]:
     """Random inputs, positive if the model needs that, and every tensor that ONNX makes of them."""
     rng, names = np.random.default_rng(0), [each.name for each in model.graph.output]
     for low in (-1, 0.1):
@@ -206,14 +211,12 @@ def _reference(model: ModelProto, layout: Layout, count: int) -> tuple[Tensors, 
             for name, shape in layout.shapes.items()
         }
         try:
-            with np.errstate(all="ignore"):
-                results: Any = ReferenceEvaluator(model).run(names, feeds, intermediate=True)
+            tensors = all_tensors(model, feeds, weights)
         except Exception as error:
             raise InputError(
                 f"ONNX's reference evaluator cannot run it on {count} sample(s), so the import "
-                f"cannot be checked: {error}"
+                f"cannot be checked: {brief(error)}"
             ) from None
-        tensors = {n: np.asarray(v) for n, v in results.items() if not isinstance(v, list)}
         if all(np.isfinite(tensors[name]).all() for name in names):
             break
     return feeds, tensors
@@ -223,7 +226,7 @@ def _rebatched(model: ModelProto, layout: Layout, count: int) -> ModelProto:
     """The model for `count` samples, where the exporter wrote its batch size into reshapes."""
     if layout.batch in (None, count):
         return model
-    changed, signals = ModelProto(), graphs.varying(model.graph)
+    changed, signals = ModelProto(), protos.varying(model.graph)
     changed.CopyFrom(model)
     graph = changed.graph
     del graph.node[:]

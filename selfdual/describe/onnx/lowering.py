@@ -1,4 +1,4 @@
-"""A plain ONNX graph as elements. Whatever depends on no input or weight is folded away."""
+"""A plain ONNX graph as elements. What depends on no input or weight is folded, in its own type."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -9,11 +9,10 @@ import onnx
 from onnx import ModelProto, NodeProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
-from selfdual.describe.onnx import graph as graphs
-from selfdual.describe.onnx import roles
+from selfdual.describe.onnx import protos, roles
 from selfdual.describe.onnx.operators import MEASURES, MOVES, SETTINGS, WIRINGS
 from selfdual.describe.operations import is_signals
-from selfdual.errors import InputError
+from selfdual.errors import InputError, brief
 from selfdual.netlist.builder import SIGNAL, Builder, Signals
 from selfdual.netlist.limits import check_size
 from selfdual.rules.elements import stop_gradient
@@ -48,21 +47,21 @@ class Lowering:
             except MemoryError:
                 raise
             except Exception as error:  # a malformed node can fail anywhere in NumPy or onnx
-                where = f"Its node '{graphs.label(node)}' ({node.op_type})"
-                raise InputError(f"{where} cannot be wired. {error}") from None
+                where = f"Its node '{protos.label(node)}' ({node.op_type})"
+                raise InputError(f"{where} cannot be wired. {brief(error)}") from None
         return {each.name: self._signals(each.name) for each in self.model.graph.output}
 
     def _node(self, node: NodeProto) -> list[Any]:
         operator, operands = node.op_type, [self.values[name] for name in node.input]
         if operator == "SequenceAt":  # a sequence is a list of arrays
             return [operands[0][operands[1].item()]]
-        is_constant = not any(map(self._is_wired, graphs.values_read(node)))
+        is_constant = not any(map(self._is_wired, protos.values_read(node)))
         for i, value in enumerate(operands):
             if is_signals(value):  # for those that read only its shape or type
                 operands[i] = np.broadcast_to(0.0, value.shape)
         if is_constant or operator in MEASURES:
             return self._evaluate(node, operands)
-        if not graphs.is_supported(node):
+        if not protos.is_supported(node):
             raise InputError("The operator is not supported on weights.")
         data = [i for i, n in enumerate(node.input) if n and i not in SETTINGS.get(operator, ())]
         # A choice that is known now only picks wires.
@@ -83,7 +82,7 @@ class Lowering:
         return _each(self._evaluate(node, numbers), lambda x: x.astype(np.int32).view(SIGNAL))
 
     def _pad_with_zero(self, node: NodeProto, operands: list[Any]) -> list[Signals]:
-        given = graphs.attributes(node)
+        given = protos.attributes(node)
         zero = self.net.constant(0) if given.get("mode", "constant") == "constant" else None
         filled = [*operands[:2], zero, *operands[3:]]
         names = ["" if each is None else f"operand{i}" for i, each in enumerate(filled)]
@@ -91,11 +90,9 @@ class Lowering:
 
     def _evaluate(self, node: NodeProto, operands: list[Any]) -> list[Any]:
         feeds = {n: np.asarray(v) for n, v in zip(node.input, operands, strict=True) if n}
-        opsets = graphs.opsets(self.model)
+        opsets = protos.opsets(self.model)
         _check_result_size(node, feeds, opsets[""])
-        with np.errstate(all="ignore"):
-            results = ReferenceEvaluator(node, opsets=opsets).run(None, feeds)
-        return _each(list(results), np.asarray)
+        return evaluated(node, feeds, opsets)
 
     def _is_wired(self, name: str) -> bool:
         return name in self.weights or is_signals(self.values[name])
@@ -107,6 +104,7 @@ class Lowering:
         if isinstance(value, list):
             raise InputError(f"Its output '{name}' is a sequence, which only SequenceAt can read.")
         if name not in self._wired:
+            value = value.astype(float) if protos.is_real(value) else value
             if name not in self.weights:
                 value = np.nan_to_num(value, nan=np.nan, posinf=MASKED, neginf=-MASKED)
             if name in self.stored:
@@ -117,13 +115,19 @@ class Lowering:
         return self._wired[name]
 
     def _attributes(self, node: NodeProto) -> dict[str, Any]:
-        given = graphs.attributes(node)
+        given = protos.attributes(node)
         if self.declared is not None:
             # The module itself says 0.1, which ONNX can only keep in 32 bits.
             given |= {
                 n: float(str(np.float32(v))) for n, v in given.items() if isinstance(v, float)
             }
         return given
+
+
+def evaluated(node: NodeProto, feeds: dict[str, Any], opsets: dict[str, int]) -> list[Any]:
+    """One node's results from ONNX's reference evaluator."""
+    with np.errstate(all="ignore"):
+        return _each(list(ReferenceEvaluator(node, opsets=opsets).run(None, feeds)), np.asarray)
 
 
 def _each(values: list[Any], convert: Callable[[Any], Any]) -> list[Any]:

@@ -226,7 +226,7 @@ def _dropout(net: Builder, x: Signals, ratio: Any = 0, training: Any = 0, seed: 
 
 
 def _cast_like(net: Builder, x: Signals, like: np.ndarray, **rounding: Any) -> Signals:
-    if like.dtype != float:
+    if "float" not in like.dtype.name:
         raise InputError(f"It casts signals to {like.dtype}, and they are real numbers.")
     return x
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, NodeProto
 
-from selfdual.describe.onnx import graph as graphs
+from selfdual.describe.onnx import protos
 from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES, SETTINGS
 
 # What PyTorch's exporter records beside the graph.
@@ -16,6 +16,7 @@ FOLDED_FROM = "pkg.onnxscript.optimizer.folded_from"
 SCOPES = "pkg.torch.onnx.name_scopes"
 CALL = "pkg.torch.onnx.fx_node"
 
+STEPS = ("Ceil", "Floor", "Round", "Sign")  # no gradient passes them
 _WEIGHT = re.compile(r"(.+)[./_](weights?|kernel|gamma|scale|W|MatMul/ReadVariableOp)(:0)?")
 
 
@@ -51,16 +52,23 @@ def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[s
             name
             for node in graph.node
             for i, name in enumerate(node.input)
-            if i in table.get(node.op_type, ()) and name in graphs.values_read(node)
+            if i in table.get(node.op_type, ()) and name in protos.values_read(node)
         }
 
-    folded = {name for node in graph.node if not graphs.is_supported(node) for name in node.input}
-    constants = graphs.upstream(graph, folded | feeding(SETTINGS), graphs.values_read)
-    fixed = graphs.upstream(graph, feeding(FIXED) - graphs.varying(graph), graphs.values_read)
+    signals = protos.varying(graph)
+    folded = {
+        name
+        for node in graph.node
+        if not protos.is_supported(node)
+        or (node.op_type in STEPS and signals.isdisjoint(node.input))
+        for name in node.input
+    }
+    constants = protos.upstream(graph, folded | feeding(SETTINGS), protos.values_read)
+    fixed = protos.upstream(graph, feeding(FIXED) - signals, protos.values_read)
     return {
         name: name not in fixed
         for name, value in stored.items()
-        if value.dtype == float
+        if protos.is_real(value)
         and value.ndim
         and name not in constants
         and not np.isinf(value).any()
@@ -70,7 +78,7 @@ def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[s
 def layers(graph: GraphProto) -> list[str]:
     """Each node's layer. A converter or a bias belongs to the layer that it follows, and work on
     weights alone to the layer that uses it."""
-    signals, stored = graphs.varying(graph), {each.name for each in graph.initializer}
+    signals, stored = protos.varying(graph), {each.name for each in graph.initializer}
     layer_of: dict[str, str] = {}
     names = []
     for node in graph.node:
@@ -81,7 +89,7 @@ def layers(graph: GraphProto) -> list[str]:
         else:
             choices += [layer_of.get(name, "") for name in node.input if name in signals]
         names.append(
-            next(filter(None, choices), graphs.label(node).removeprefix("node_").strip("/"))
+            next(filter(None, choices), protos.label(node).removeprefix("node_").strip("/"))
         )
         if any(choices) or node.op_type not in MOVES:  # a reshaped input is in no layer yet
             layer_of |= dict.fromkeys(node.output, names[-1])

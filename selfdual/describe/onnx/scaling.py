@@ -1,37 +1,40 @@
 """Builds a trained network's scaling into its ONNX model, so that it takes and gives raw values."""
 
-import json
+import re
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-from onnx import GraphProto, ModelProto, helper, numpy_helper
+from onnx import GraphProto, helper, numpy_helper
 
 from selfdual.errors import InputError
-from selfdual.netlist.netlist import Netlist, size_of, unflatten
-from selfdual.netlist.recipe import Coding, Scaling
+
+type Scalings = Mapping[str, tuple[Any, Any]]  # the offsets and gains of each tensor
+
+_BUILT_IN = re.compile(r".*/(Sub|Mul|Div|Add)_\d+", re.DOTALL)  # as `_fresh` names them
 
 
-def add_scaling(model: ModelProto, netlist: Netlist, coding: Coding) -> None:
-    graph = model.graph
-    for name, (offset, gain) in _by_tensor(coding.scaling, netlist.inputs).items():
+def scale_inputs(graph: GraphProto, scalings: Scalings) -> None:
+    for name, (offset, gain) in scalings.items():
         nodes = _two_steps(graph, name, ("Sub", offset), ("Mul", gain), name, _inner(graph, name))
         for i, node in enumerate(nodes):
             graph.node.insert(i, node)
-    for name, meaning in coding.outputs.items():
-        for offset, gain in _by_tensor(meaning.scaling, {name: netlist.outputs[name]}).values():
-            inner = _inner(graph, name)
-            graph.node.extend(_two_steps(graph, name, ("Div", gain), ("Add", offset), inner, name))
-        if meaning.classes:
-            model.metadata_props.add(key=f"classes of {name}", value=json.dumps(meaning.classes))
 
 
-def _by_tensor(scaling: Scaling, shapes: Any) -> dict[str, tuple[Any, Any]]:
-    """The offsets and gains of each tensor; nothing if there is no scaling."""
-    offsets, gains = (
-        unflatten(np.broadcast_to(each, size_of(shapes)), shapes)
-        for each in (scaling.offset, scaling.gain)
-    )
-    return {name: (offsets[name], gains[name]) for name in shapes if scaling != Scaling()}
+def scale_outputs(graph: GraphProto, scalings: Scalings) -> None:
+    for name, (offset, gain) in scalings.items():
+        inner = _inner(graph, name)
+        graph.node.extend(_two_steps(graph, name, ("Div", gain), ("Add", offset), inner, name))
+
+
+def scaling_tensors(graph: GraphProto) -> set[str]:
+    """Those that an earlier export built in. They are statistics of the data, and no weights."""
+    shifted = {name for node in graph.node for name in node.output if "/shifted_" in name}
+    steps = (node for node in graph.node if shifted.intersection([*node.input, *node.output]))
+    return {name for node in steps for name in node.input[1:] if _BUILT_IN.fullmatch(name)}
+
+
+def scales_itself(graph: GraphProto) -> bool:
+    return bool(scaling_tensors(graph)) or any(node.op_type == "Scaler" for node in graph.node)
 
 
 def _inner(graph: GraphProto, name: str) -> str:

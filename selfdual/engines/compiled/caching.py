@@ -35,10 +35,23 @@ def cached_kernel(function: Callable[..., None]) -> Any:
     except RuntimeError:
         log.warning("Cannot write to %s, so the kernel is compiled on every run.", folder)
     else:
+        kernel._cache.save_overload = _unless_full(kernel._cache.save_overload, folder)
         numba.core.event.register("numba:run_pass", _Notice(function.__qualname__))
     finally:
         numba.config.CACHE_DIR, numba.config.CACHE_LOCATOR_CLASSES = usual, locators
     return kernel
+
+
+def _unless_full(save: Callable[..., None], folder: Path) -> Callable[..., None]:
+    """A cache that cannot be written is no reason to stop."""
+
+    def saving(*arguments: Any) -> None:
+        try:
+            save(*arguments)
+        except OSError as error:
+            log.warning("Cannot keep the kernel in %s: %s.", folder, error.strerror)
+
+    return saving
 
 
 class _Notice(numba.core.event.Listener):  # type: ignore[misc]

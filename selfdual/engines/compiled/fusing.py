@@ -10,14 +10,14 @@ from selfdual.netlist.netlist import Indices
 FEW_RECORDED = 0.1  # of the nodes
 
 
-def drop_unread(plan: Plan) -> None:
+def drop_unread(plan: Plan, losses: set[int]) -> None:
     """Leave out work that changes no parameter and is not recorded, such as input gradients."""
     live, kept = np.zeros(plan.nodes, bool), []
     live[plan.recorded] = live[: plan.constant_nodes] = True
     for stream in reversed(plan.streams):
         if (needed := live[stream.out]).any():
             # A loss's signals stay together, since it may sum over them.
-            kept.append(stream if stream.code is Code.FORMULA else stream.only(needed))
+            kept.append(stream if stream.out[0] in losses else stream.only(needed))
             for operand in kept[-1].operands:
                 live[operand] = True
     plan.streams = kept[::-1]

@@ -26,7 +26,7 @@ from selfdual.engines.compiled.streams import (
 )
 from selfdual.engines.compiled.windows import gather_windows
 from selfdual.engines.compiled.writing import Writer
-from selfdual.engines.job import Counts, Job, Learned, Lesson, Trace, Trainer
+from selfdual.engines.job import Counts, Job, Learned, Trace, Trainer, TrainingJob
 from selfdual.hardware.fixed import Quantity
 from selfdual.netlist.netlist import Indices
 from selfdual.rules.updates import Optimiser
@@ -71,7 +71,7 @@ def run(job: Job) -> Trace:
     return Trace(ticks, outputs, input_gradients, summed, probed, overflows, storage, hazard)
 
 
-def trainer(lesson: Lesson) -> Trainer:
+def trainer(lesson: TrainingJob) -> Trainer:
     chip, circuit = lesson.chip, lesson.chip.circuit
     lowering = Lowering(chip, schedule(circuit, chip.hardware.delay), lesson.evaluator)
     plan = lowering.plan
@@ -91,7 +91,7 @@ def trainer(lesson: Lesson) -> Trainer:
             stream = Stream(Code.DESCEND, *common, weights, [gradients[own]], keys)
             stream = stream.only(gradients[own] != ZERO)
         plan.streams.append(stream)
-    fusing.drop_unread(plan)
+    fusing.drop_unread(plan, set(lowering.of_signal[circuit.evaluator.bank.signals].tolist()))
     machine = Machine(chip, plan, lowering.constants, lesson.optimiser, lesson.batch)
 
     def train(

@@ -128,7 +128,7 @@ class Element:
             else:
                 word = world.given(does, self.row, sample)
             if overflows:
-                world.count_overflows(self, overflows)
+                world.count_overflows(self, self.signal(register), overflows)
             stored[register] = words[register] = (
                 flaws.distort(self, result, word) if flaws.in_elements else word
             )
@@ -147,7 +147,7 @@ class Element:
                 loss.gradient, operands, quantity, draws
             )
             if overflows:
-                world.count_overflows(self, overflows)
+                world.count_overflows(self, signals, overflows)
             yield from gradients
 
     def signal(self, register: int) -> int:

@@ -16,6 +16,7 @@ from selfdual.engines.reference.element import Duty, Element, Memory, Reader, Ta
 from selfdual.engines.reference.flaws import Flaws
 from selfdual.engines.reference.monitor import Monitor
 from selfdual.hardware.draws import Purpose, draw, stream
+from selfdual.netlist.netlist import Mask
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, NEVER, Schedule, stalled
 from selfdual.timing.storage import stored
@@ -44,7 +45,8 @@ class Simulation:
     """Set up for one job, it can run any others that differ only in their numbers."""
 
     @_without_collecting()
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, counted: Mask | None = None) -> None:
+        self.counted = counted  # the signals whose overflows count, if not all
         self.job, self.chip, self.circuit = job, job.chip, job.chip.circuit
         self.arithmetic, self.flaws = self.chip.arithmetic, Flaws(self.chip)
         circuit, turnaround = self.circuit, self.chip.hardware.delay.turnaround
@@ -117,7 +119,9 @@ class Simulation:
             stream(self.chip.seed, Purpose.ROUNDING, self.job.first_sample + sample), signal
         )
 
-    def count_overflows(self, element: Element, count: int) -> None:
+    def count_overflows(self, element: Element, signals: Any, count: int) -> None:
+        if self.counted is not None and not self.counted[signals].any():
+            return
         netlist = self.circuit.netlist
         group = netlist.groups[netlist.group_of(element.bank.origin[element.row])]
         self.overflows[netlist.layers[group.layer]] += count

@@ -6,17 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Words
-from selfdual.engines.job import Counts, Job, Learned, Lesson, Trainer, Update
+from selfdual.engines.job import Counts, Job, Learned, Trainer, TrainingJob, Update
+from selfdual.engines.reference.relevance import relevant_signals
 from selfdual.engines.reference.simulation import Simulation
 from selfdual.hardware.draws import Purpose, bell, draw, stream
 from selfdual.hardware.fixed import Quantity, descended
 from selfdual.rules.segments import WIDEST, from_real, run_fixed, widened
 
 
-def trainer(lesson: Lesson) -> Trainer:
+def trainer(lesson: TrainingJob) -> Trainer:
     chip = replace(lesson.chip, hardware=lesson.chip.hardware.without_turnaround())
     none = np.empty((0, 0))
-    simulation = Simulation(Job(chip, none, none, none, lesson.evaluator))
+    simulation = Simulation(Job(chip, none, none, none, lesson.evaluator), relevant_signals(chip))
 
     def train(
         learned: Learned, inputs: Words, targets: Words, order: NDArray[np.int64]
@@ -40,7 +41,7 @@ def trainer(lesson: Lesson) -> Trainer:
     return train
 
 
-def _apply(lesson: Lesson, update: Update, learned: Learned, gradient: Words) -> int:
+def _apply(lesson: TrainingJob, update: Update, learned: Learned, gradient: Words) -> int:
     """Change one tensor, and return how many of its weights overflowed."""
     chip, own, program = lesson.chip, update.parameters, update.program
     arithmetic, weights, state = chip.arithmetic, learned.parameters[own], learned.state[:, own]

@@ -1,0 +1,1 @@
+"""Rows from arrays, tables and data sets, and how they become signals."""

@@ -1,0 +1,219 @@
+"""Data from arrays, files and names, lined up with a network's inputs and outputs."""
+
+import math
+import os
+from collections.abc import Mapping, Sequence
+from copy import replace
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from selfdual.data import columns
+from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
+from selfdual.data.encoding import Columns, DataEncoding, Target
+from selfdual.data.frames import Frame, is_frame
+from selfdual.data.labels import GAP, Labels
+from selfdual.data.tables import Reading, Table
+from selfdual.errors import InputError, listing, missing, unknown
+from selfdual.files import FilePath
+from selfdual.netlist.netlist import Floats, Mask, Netlist, as_array, finite, size_of
+
+DATA_SETS = ("digits", "iris", "wine", "breast-cancer")
+
+type DataSource = FilePath | tuple[Any, Any] | Mapping[str, Any] | Data
+type Targets = Target | dict[str, Target]  # for all the outputs, or by output
+
+
+@dataclass(frozen=True)
+class Data:
+    """Rows as they were given, with no scaling. A missing input is NaN."""
+
+    inputs: Floats  # (row, signal)
+    targets: Targets
+    columns: Columns = field(default_factory=Columns)
+    has_new_target: bool = False  # another than the network was trained for
+    kept: NDArray[np.int64] | None = None  # the rows' numbers, if some were dropped
+    notes: tuple[str, ...] = ()
+
+    def numbers(self, rows: Any) -> Any:
+        """Of these rows in the user's data."""
+        return rows if self.kept is None else self.kept[rows]
+
+
+def load_data(
+    source: DataSource,
+    netlist: Netlist,
+    reading: Reading | None = None,
+    known: DataEncoding | None = None,
+) -> Data:
+    """`known` is how a trained network read its data."""
+    if isinstance(source, Data):
+        return source
+    reading, known = reading or Reading(), known or DataEncoding()
+    if isinstance(source, str | os.PathLike):
+        if str(source).lower().replace("_", "-") in DATA_SETS and not Path(source).is_file():
+            source = _data_set(str(source).lower().replace("-", "_"))
+        elif holds_arrays(source):
+            source = read_arrays(source)  # type: ignore[assignment]
+        elif not (Path(source).suffix or os.path.lexists(source)):
+            raise unknown("file or data set", str(source), DATA_SETS)
+    if table := as_table(source, reading, known):
+        return _without_gaps(_from_table(table, netlist, reading, known.columns), reading)
+    if reading.target or reading.ignore or reading.header is not None or reading.decimal:
+        raise InputError(
+            "Only a table has columns to choose from. Leave out target, ignore, header and decimal."
+        )
+    if isinstance(source, Mapping):
+        source = arrays_for("x", source, netlist.inputs), arrays_for("y", source, netlist.outputs)
+    if not isinstance(source, tuple | list) or len(source) != 2:
+        raise InputError(
+            "The data must be a pair (x, y), an .npz file that holds x and y, a table, or one of: "
+            f"{listing(DATA_SETS)}."
+        )
+    return _without_gaps(_from_pair(*source, netlist, reading, known.columns), reading)
+
+
+def as_table(given: Any, reading: Reading, known: DataEncoding) -> Table | None:
+    """None for what is no table."""
+    if is_frame(given):
+        return Frame.of(given)
+    if not isinstance(given, str | os.PathLike) or holds_arrays(given):
+        return None
+    if not os.path.isfile(given):  # noqa: PTH113 (it never raises)
+        raise InputError(f"Cannot read {given}: there is no such file.")
+    if Path(given).suffix.lower() in (".parquet", ".pq"):
+        return Frame.from_parquet(given)
+    from selfdual.data.csv_files import CsvFile  # its libraries are slow to import
+
+    return CsvFile(given, reading, known)
+
+
+def as_target(given: Any, known: Columns | None = None, gaps: bool = False) -> Target:
+    if is_frame(given):
+        frame, known = Frame.of(given), known or Columns()
+        chosen = frame.named(known.targets) or frame.columns
+        return columns.read(frame, [], chosen, 0, Columns(), gaps).target
+    try:
+        array = np.atleast_1d(as_array(given))
+        if array.dtype == object and not any(isinstance(each, str) for each in array.flat):
+            array = np.array(array.tolist(), float)
+    except TypeError, ValueError:
+        raise InputError("The target's rows differ in length. Give the same for all.") from None
+    if not array.size:
+        raise InputError("The target is empty. Give one for each row.")
+    if array.dtype.kind not in "USOT" or array.size != len(array):
+        return finite(array, "The target", gaps).reshape(len(array), math.prod(array.shape[1:]))
+    labels = Labels.of(array)
+    for row in np.flatnonzero(_gaps(labels))[: not gaps]:
+        raise InputError(
+            f"Row {row + 1:,} of the target has no label. Give it one, "
+            "or train with --missing drop."
+        )
+    return labels
+
+
+def share_out(targets: Targets, netlist: Netlist, outputs: Sequence[str]) -> dict[str, Target]:
+    """The targets of these outputs. Without names, they share the columns or each gets all."""
+    if isinstance(targets, dict):
+        if lacking := [name for name in outputs if name not in targets]:
+            raise InputError(f"The data has no targets for: {listing(lacking)}. Add them.")
+        return {name: targets[name] for name in outputs}
+    ends = np.cumsum([math.prod(netlist.outputs[name]) for name in outputs])
+    if not isinstance(targets, Labels) and targets.shape[1] == ends[-1]:
+        return dict(zip(outputs, np.split(targets, ends[:-1], axis=1), strict=True))
+    return dict.fromkeys(outputs, targets)
+
+
+def _data_set(name: str) -> tuple[Any, Any]:
+    try:
+        from sklearn import datasets
+    except ImportError:
+        raise missing(f"The data set '{name}'", "scikit-learn") from None
+    found = getattr(datasets, f"load_{name}")()
+    labels = found.target if name == "digits" else found.target_names[found.target]
+    return Frame(
+        f"The data set '{name}'", list(map(str, found.feature_names)), found.data.T
+    ), labels
+
+
+def _from_table(table: Table, netlist: Netlist, reading: Reading, known: Columns) -> Data:
+    found = columns.read_both(table, netlist.inputs, reading, known)
+    inputs, target, now = found
+    if not (reading.target or known.target_places or known.targets):
+        columns.check_last_is_target(table, found, size_of(netlist.outputs))
+    before, after = (
+        each.targets if known.targets and now.targets else each.target_places
+        for each in (known, now)
+    )
+    is_new = bool(reading.target and before) and before != after
+    notes = [f"The target is the table's {listing(map(repr, now.targets))}."] * bool(now.targets)
+    notes += ["Its row numbers are no input."] * bool(table.row_numbers)
+    for i, values in now.categories.items():
+        title = table.title(table.columns[now.input_places[i]])
+        notes.append(f"Column {title} is text, and makes a signal for each of: {listing(values)}.")
+    return Data(inputs, target, now, is_new, notes=tuple(notes))
+
+
+def _from_pair(x: Any, y: Any, netlist: Netlist, reading: Reading, known: Columns) -> Data:
+    shapes, gaps, found = netlist.inputs, bool(reading.missing), Columns()
+    if isinstance(frame := Frame.of(x) if is_frame(x) else x, Frame):
+        chosen = columns.input_columns(frame, shapes, known)
+        inputs, _, found = columns.read(frame, chosen, [], size_of(shapes), known, gaps)
+        name = getattr(y, "name", None)
+        names = Frame.of(y).names if is_frame(y) else [name] * isinstance(name, str)
+        found = replace(found, targets=known.targets or tuple(filter(None, names)), width=0)
+    elif not isinstance(x, Mapping):
+        whole = next(iter(shapes.values())) if len(shapes) == 1 else (size_of(shapes),)
+        inputs = as_rows(x, whole, f"the inputs of {netlist.name}", gaps)
+    elif x.keys() != shapes.keys():
+        raise InputError(f"Give data for just these inputs: {listing(shapes)}.")
+    else:
+        parts = [as_rows(x[name], shape, f"input '{name}'", gaps) for name, shape in shapes.items()]
+        if len(set(map(len, parts))) > 1:
+            raise InputError("The inputs have different numbers of rows. Give the same for all.")
+        inputs = np.concatenate(parts, axis=1)
+
+    if not isinstance(y, Mapping):
+        return Data(inputs, as_target(y, known, gaps), found)
+    for stranger in y.keys() - netlist.outputs.keys():
+        raise unknown("output", stranger, netlist.outputs)
+    return Data(inputs, {name: as_target(each, known, gaps) for name, each in y.items()}, found)
+
+
+def _without_gaps(data: Data, reading: Reading) -> Data:
+    """No mean can stand in for a target, so a row that lacks one is dropped either way."""
+    targets = data.targets if isinstance(data.targets, dict) else {"": data.targets}
+    for target in targets.values():
+        if len(target) != len(data.inputs):
+            raise InputError(
+                f"The data has {len(data.inputs):,} rows of inputs but {len(target):,} of "
+                "targets. Give one target for each row."
+            )
+    if not reading.missing:
+        return data
+    needed = [*targets.values(), *[data.inputs] * (reading.missing == "drop")]
+    kept = np.flatnonzero(~np.any([_gaps(each) for each in needed], axis=0))
+    if len(kept) == len(data.inputs):
+        return data
+    if not len(kept):
+        raise InputError("Every row has an empty cell. Leave out the columns that have most.")
+    rows = len(data.inputs)
+    note = f"{rows - len(kept):,} of {rows:,} rows had empty cells, and were dropped."
+    left = {name: target[kept] for name, target in targets.items()}
+    return replace(
+        data,
+        inputs=data.inputs[kept],
+        targets=left if isinstance(data.targets, dict) else left[""],
+        kept=kept,
+        notes=(*data.notes, note),
+    )
+
+
+def _gaps(values: Target) -> Mask:
+    """The rows that lack something."""
+    return np.asarray(
+        values.codes == GAP if isinstance(values, Labels) else np.isnan(values).any(1)
+    )

@@ -1,0 +1,53 @@
+"""All that decides which chip a network becomes, as one value."""
+
+from typing import Annotated, Self, TypedDict
+
+from pydantic import Field
+
+from selfdual.engines.chip import Chip, check_seed
+from selfdual.errors import notice
+from selfdual.hardware.draws import WORD
+from selfdual.hardware.settings import Hardware, HardwareSource
+from selfdual.hardware.validation import Settings
+from selfdual.netlist.netlist import Netlist
+from selfdual.wiring.constructions import DEFAULT, check_construction, wire
+from selfdual.wiring.pruning import Pruning
+
+Seed = Annotated[int, Field(ge=0, le=WORD)]
+
+
+class ChipOptions(TypedDict, total=False):
+    """The keywords for it. One that is None is not given."""
+
+    construction: str | None
+    prune: bool | Pruning | None
+    hardware: HardwareSource
+    seed: int | None
+
+
+class ChipSettings(Settings):
+    construction: str = DEFAULT
+    pruning: Pruning | None = None
+    hardware: Hardware = Field(default_factory=Hardware)
+    seed: Seed = 0
+
+    def with_chip(self, options: ChipOptions) -> Self:
+        """With just the given options changed."""
+        hardware, changes = self.hardware.changed(options.get("hardware")), dict(self)
+        if (construction := options.get("construction")) is not None:
+            check_construction(construction)
+            changes["construction"] = construction
+        if (prune := options.get("prune")) is not None:
+            changes["pruning"] = Pruning.of(prune)
+        if (seed := options.get("seed")) is not None:
+            check_seed(seed)
+            changes["seed"] = int(seed)
+        if not hardware.numbers.formats and not isinstance(options.get("hardware"), Hardware):
+            for mode in ("rounding", "overflow"):
+                if getattr(hardware.numbers, mode) != getattr(self.hardware.numbers, mode):
+                    notice(f"`{mode}` has no effect in float64. Give a fixed-point format.")
+        return self.parse(changes | {"hardware": hardware}, "")
+
+    def chip(self, netlist: Netlist) -> Chip:
+        circuit = wire(netlist, self.construction, self.pruning or False)
+        return Chip(circuit, self.hardware, self.seed)

@@ -1,0 +1,37 @@
+"""Which results can change what a chip answers or learns. Training counts only their overflows."""
+
+import numpy as np
+
+from selfdual.engines.chip import Chip
+from selfdual.netlist.netlist import Mask, size_of
+from selfdual.wiring.kinds import Does
+
+
+def relevant_signals(chip: Chip) -> Mask:
+    """Not the inputs' gradients, for one; nor what only a cut link or a dead element would take."""
+    circuit, netlist = chip.circuit, chip.circuit.netlist
+    sound, silent = np.ones(len(circuit.source), bool), np.zeros(len(circuit.source), bool)
+    sound[chip.stuck[0]], silent[chip.stuck[0]] = False, chip.stuck[1] == 0
+    trains = [np.full(v.size, name not in netlist.frozen) for name, v in netlist.parameters.items()]
+    learning = np.concatenate([np.zeros(size_of(netlist.inputs), bool), *trains])
+    terminals, inlets = circuit.gradient_inlets
+
+    read, needed = np.zeros(len(circuit.source), bool), np.zeros(circuit.signal_count, bool)
+    read[circuit.output_inlets] = read[inlets[learning[terminals]]] = True
+    for stage, rows, _ in reversed(circuit.segments):
+        bank, ports = stage.bank, stage.bank.by_port(read)[rows]
+        results = bank.by_result(needed)[:, rows]
+        registers = dict(zip(bank.kind.registers, [*ports.T, *results], strict=True))
+        for result in reversed(stage.firing.results):
+            if chip.dead is not None:
+                registers[result.name] &= ~chip.dead[bank.elements][rows]
+            passes = registers[result.name]
+            if result.does is Does.PASS and len(result.operands) > 1:  # on a control signal
+                passes = (
+                    passes & ~bank.by_port(silent)[rows, bank.kind.registers[result.operands[1]]]
+                )
+            for operand in result.operands:
+                registers[operand] |= passes
+        wanted = (ports & bank.by_port(sound)[rows])[:, stage.ports]
+        needed[bank.by_port(circuit.source)[rows, stage.ports][wanted]] = True
+    return needed

@@ -1,1 +1,0 @@
-"""Data, training on a chip, its diagnosis, and saved runs."""

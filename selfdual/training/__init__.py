@@ -1,0 +1,1 @@
+"""Training on a chip, its diagnosis, and saved runs."""

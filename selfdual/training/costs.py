@@ -1,0 +1,41 @@
+"""What training takes in ticks, links and storage."""
+
+from typing import NamedTuple
+
+from selfdual.timing.hazards import Overlap
+from selfdual.timing.schedule import schedule
+from selfdual.timing.storage import stored
+from selfdual.training.plan import TrainingPlan
+
+
+class Costs(NamedTuple):
+    ticks: int
+    interval: int  # between the samples of a batch
+    links: int
+    stored_values: int  # in the circuit, parameters included
+    optimiser_values: int  # what the optimiser keeps beside them
+
+
+def costs(plan: TrainingPlan) -> Costs | None:
+    """None if a sample clashes with itself.
+
+    A batch's samples overlap at the least safe interval, and the next batch waits for the last.
+    """
+    circuit, recipe, delays = plan.circuit, plan.recipe, plan.recipe.hardware.delay
+    ticks = schedule(circuit, delays)
+    interval = alone = ticks.one_at_a_time(delays)
+    if recipe.batch > 1 or delays.turnaround:
+        overlap = Overlap(ticks, recipe.hardware)
+        if (least := overlap.nearest_safe(1, recipe.batch)) is None:
+            return None
+        interval = least if recipe.batch > 1 else alone
+    rows, netlist = len(plan.rows.training), circuit.netlist
+    batches = -(-rows // recipe.batch)
+    trained = sum(netlist.parameters[name].size for name in netlist.trainable)
+    return Costs(
+        recipe.epochs * (batches * alone + (rows - batches) * interval),
+        interval,
+        circuit.links,
+        stored(ticks, interval, recipe.batch).values,
+        trained * len(recipe.optimiser.state),
+    )

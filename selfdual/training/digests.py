@@ -1,0 +1,49 @@
+"""SHA-256 digests of a run. They are saved with it, so none may ever be worked out differently."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from selfdual.netlist.serialising import netlist_data
+from selfdual.rules.losses import Evaluator
+from selfdual.rules.serialising import rule_data
+from selfdual.training.plan import TrainingPlan
+
+# Each goes by the words for its differing.
+PRUNING, LOSS, STARTING_WEIGHTS = "other pruning", "another loss", "other starting weights"
+
+
+def digests_of(plan: TrainingPlan) -> dict[str, str]:
+    """Of all that a resumed run must share, beside its recipe."""
+    structure, arrays = netlist_data(plan.circuit.netlist)
+    return {
+        "another network": digest(structure["rules"], structure["groups"], arrays["source"]),
+        "other frozen parameters": digest(structure["frozen"]),
+        PRUNING: digest(plan.circuit.backward_inlet >= 0),
+        "other data": digest(plan.inputs, plan.targets),
+        LOSS: loss_digest(plan.scorer.evaluator),
+        STARTING_WEIGHTS: digest(arrays["weights"]),
+    }
+
+
+def loss_digest(evaluator: Evaluator) -> str:
+    return digest([rule_data(loss.rule) for loss in evaluator.values()])
+
+
+def checksum(arrays: Mapping[str, Any]) -> str:
+    """Of all the other arrays in a run's file, so that no edit goes unnoticed."""
+    names = sorted(arrays.keys() - {"checksum"})
+    layout = [(name, arrays[name].dtype.str, arrays[name].shape) for name in names]
+    return digest(layout, *(arrays[name] for name in names))
+
+
+def digest(*parts: Any) -> str:
+    """Of lists and arrays."""
+    found = hashlib.sha256()
+    for part in parts:
+        text = isinstance(part, list)
+        found.update(json.dumps(part).encode() if text else np.ascontiguousarray(part).data)
+    return found.hexdigest()

@@ -1,0 +1,68 @@
+"""A plan of training: a chip, encoded rows and every setting."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from selfdual.data.holding_out import Rows, Split
+from selfdual.engines.arithmetic import Words
+from selfdual.engines.chip import Chip
+from selfdual.engines.choice import engine_named
+from selfdual.engines.job import Trainer, TrainingJob
+from selfdual.hardware.fixed import Quantity
+from selfdual.netlist.netlist import Floats
+from selfdual.training.probes import Forward
+from selfdual.training.scores import Scorer
+from selfdual.training.settings import Recipe
+from selfdual.wiring.circuit import Circuit
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingPlan:
+    circuit: Circuit
+    recipe: Recipe
+    scorer: Scorer
+    inputs: Floats  # (row, signal), scaled
+    targets: Floats
+    rows: Split
+    row_numbers: Rows  # in the user's data, of which some rows may have been dropped
+    engine: str
+    notes: tuple[str, ...]
+
+    @property
+    def samples(self) -> int:
+        return self.recipe.epochs * len(self.rows.training)
+
+    @cached_property
+    def chip(self) -> Chip:
+        return Chip(self.circuit, self.recipe.hardware, self.recipe.seed)
+
+    @cached_property
+    def lesson(self) -> TrainingJob:
+        return TrainingJob(
+            self.chip, self.scorer.evaluator, self.recipe.optimiser, self.recipe.batch
+        )
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        return engine_named(self.engine).trainer(self.lesson)
+
+    @cached_property
+    def forward(self) -> Forward:
+        return Forward(self.chip, self.engine)
+
+    @cached_property
+    def loaded(self) -> dict[str, tuple[Words, int]]:
+        """What is put on the chip as words, and how many of each were saturated."""
+        encode = self.chip.arithmetic.encode
+        return {
+            "inputs": encode(self.inputs, Quantity.SIGNAL),
+            "targets": encode(self.targets, Quantity.SIGNAL),
+            "starting weights": encode(self.circuit.netlist.flat_parameters(), Quantity.WEIGHT),
+        }
+
+    def words(self, rows: Rows | slice = slice(None)) -> tuple[Words, Words]:
+        """The inputs and the targets of these rows."""
+        return self.loaded["inputs"][0][rows], self.loaded["targets"][0][rows]
+
+    def skill(self, parameters: Words, rows: Rows) -> float:
+        return self.scorer.skill(self.forward(parameters, *self.words(rows)), self.targets[rows])

@@ -1,0 +1,65 @@
+"""The folder that a run is saved in. A run that is there stays until another has finished."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from selfdual.errors import InputError
+from selfdual.files import FilePath, locked
+from selfdual.training import saved
+from selfdual.training.divergence import DivergenceError
+from selfdual.training.loop import Progress
+from selfdual.training.plan import TrainingPlan
+
+UNFINISHED = "unfinished.npz"
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    file: Path
+    meanwhile: Path  # where the run is saved until it has finished
+    earlier: saved.Saved | None  # the run to resume
+
+    def save(self, plan: TrainingPlan, progress: Progress, digests: dict[str, str]) -> None:
+        finished = progress.learned.samples == plan.samples
+        saved.save(self.file if finished else self.meanwhile, plan, progress, digests)
+        if finished:
+            self.file.with_name(UNFINISHED).unlink(missing_ok=True)
+
+
+def to_resume(out: FilePath) -> saved.Saved | None:
+    file = saved.file_of(out)
+    found = (each for each in (file.with_name(UNFINISHED), file) if os.path.lexists(each))
+    return next(map(saved.read_file, found), None)
+
+
+@contextmanager
+def run_folder(out: FilePath | None, resume: bool, overwrite: bool) -> Iterator[RunFolder | None]:
+    """While it is open, no other command can save there."""
+    if resume and overwrite:
+        raise InputError("Give only one of resume and overwrite.")
+    if out is None and (resume or overwrite):
+        raise InputError("Resume and overwrite are for a saved run. Name its folder with --out.")
+    if out == "":
+        raise InputError("The folder for the run has no name. Give one, or '.' for this folder.")
+    if out is None:
+        yield None
+        return
+    file = saved.file_of(out)
+    beside = file.with_name(UNFINISHED)
+    with locked(file.parent):
+        taken = os.path.lexists(file) or os.path.lexists(beside)
+        if taken and not (resume or overwrite):
+            raise InputError(
+                f"{out} already holds a run. Add --resume to go on with it or --overwrite to "
+                "replace it, or name another folder."
+            )
+        earlier = to_resume(out) if resume else None
+        goes_on = earlier and not earlier.finished and not os.path.lexists(beside)
+        try:
+            yield RunFolder(file, beside if taken and not goes_on else file, earlier)
+        except DivergenceError:
+            beside.unlink(missing_ok=True)
+            raise

@@ -1,0 +1,150 @@
+"""How a network is trained, as one value. Every default is here or in `Optimiser`."""
+
+from collections.abc import Mapping, Sequence
+from copy import replace
+from typing import Annotated, Any, Literal, Self, TypedDict
+
+from pydantic import Field
+
+from selfdual.data.encoding import DataEncoding
+from selfdual.data.tables import NameList, Names
+from selfdual.engines.chip_settings import ChipSettings, Seed
+from selfdual.errors import InputError, notice
+from selfdual.hardware.validation import Settings
+from selfdual.netlist.netlist import finite
+from selfdual.rules.losses import LOSSES, Evaluator, Loss
+from selfdual.rules.serialising import rule_data, rule_from
+from selfdual.rules.updates import Optimiser
+from selfdual.training.losses import LossSource, Terms, chosen_terms, evaluator_of
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+type Strengths = float | Mapping[str, float]
+
+# The keywords that are fields of `Optimiser`.
+UPDATING = {"optimiser": "name", "rate": "rate", "momentum": "momentum", "l1": "l1", "l2": "l2"}
+
+
+class TrainingOptions(TypedDict, total=False):
+    """The keywords for `TrainingSettings`. One that is None is not given."""
+
+    epochs: int | None
+    batch: int | None
+    rate: float | None
+    optimiser: str | None
+    momentum: float | None
+    l1: Strengths | None
+    l2: Strengths | None
+    loss: LossSource
+    loss_weights: Sequence[float] | None
+    auxiliary: Names | None
+    test_share: float | None
+    scale: bool | None
+    shuffle: bool | None
+    missing: str | None
+
+
+class LossTerm(Settings):
+    output: str
+    name: str
+    weight: Annotated[float, Field(ge=0)]
+    rule: dict[str, Any] | None = Field(None, repr=False)  # of a user's own; empty if it was lost
+
+    @classmethod
+    def of(cls, output: str, loss: Loss) -> Self:
+        rule = None if loss.is_among([*LOSSES.values()]) else rule_data(loss.rule)
+        term = {"output": output, "name": loss.rule.name, "weight": loss.weight, "rule": rule}
+        return cls.parse(term, "The loss")
+
+    @property
+    def loss(self) -> Loss:
+        if self.rule is None:
+            return replace(LOSSES[self.name.replace("_", "-")], weight=self.weight)
+        if not self.rule:
+            raise InputError(
+                f"This network was trained with your own loss '{self.name}', and its run did not "
+                "keep that. Pass it as `loss`, or give a backward signal in place of the targets."
+            )
+        return Loss(rule_from(self.rule, is_loss=True), self.weight)
+
+
+class TrainingSettings(Settings):
+    """Those that are `automatic` were not given, and are worked out from the network and data."""
+
+    optimiser: Optimiser = Field(default_factory=Optimiser)
+    losses: tuple[LossTerm, ...] = ()
+    loss_weights: tuple[float, ...] = ()  # as they were given
+    auxiliary: NameList = ()  # the outputs that serve only for training
+    epochs: Count = 1
+    batch: Count = 1
+    test_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
+    shuffle: bool = True
+    scale: bool = True
+    missing: Literal["drop", "mean"] | None = None
+    automatic: tuple[str, ...] = ("epochs", "loss", "rate", "scale")
+
+    def with_training(self, options: TrainingOptions, outputs: Sequence[str]) -> Self:
+        """With just the given options changed. `outputs` are those that can have a loss."""
+        given: dict[str, Any] = {name: each for name, each in options.items() if each is not None}
+        weights = finite(given.pop("loss_weights", ()), "The list of loss weights").ravel().tolist()
+        if terms := chosen_terms(given.pop("loss", None), outputs):
+            given["losses"] = terms
+        named = {*given, *["loss"] * bool(terms)}
+        updating = {field: given.pop(name) for name, field in UPDATING.items() if name in given}
+        given["optimiser"] = dict(self.optimiser) | updating
+        given["automatic"] = [name for name in self.automatic if name not in named]
+        if terms:
+            given["losses"] = [LossTerm.of(*term) for term in terms]
+        if weights or (terms and len(terms) != len(self.losses)):
+            given["loss_weights"] = weights
+        changed = self.parse(dict(self) | given, "")
+        if terms or (weights and "loss" not in changed.automatic):
+            changed = changed.with_losses(terms or self.unweighted_terms())
+
+        if "momentum" in named and changed.optimiser.name == "sgd":
+            notice("Momentum has no effect on plain SGD. Add --optimiser momentum or adam.")
+        if "rate" not in {*named, *self.automatic} and not changed.suits_rate_of(self):
+            notice(
+                f"The rate stays at {self.optimiser.rate:g}, as it was given for other settings. "
+                "Change it with --rate."
+            )
+        return changed
+
+    def with_losses(self, terms: Terms) -> Self:
+        """Unless their weights were given, each of n losses weighs 1/n."""
+        weights = self.loss_weights or [1 / len(terms)] * len(terms)
+        if len(weights) != len(terms):
+            raise InputError(
+                f"There are {len(terms)} losses and {len(weights)} weights. "
+                "Give one weight for each."
+            )
+        if not any(weights):
+            raise InputError(
+                "Every loss weighs 0, so nothing would be learned. Give one some weight."
+            )
+        losses = (
+            LossTerm.of(output, replace(loss, weight=loss.weight * weight))
+            for (output, loss), weight in zip(terms, weights, strict=True)
+        )
+        return self.model_copy(update={"losses": tuple(losses)})
+
+    def unweighted_terms(self) -> Terms:
+        return [(term.output, replace(term.loss, weight=1.0)) for term in self.losses]
+
+    def suits_rate_of(self, other: TrainingSettings) -> bool:
+        """Whether the two agree in all from which a rate is chosen."""
+        ours, theirs = (
+            (each.optimiser.name, each.optimiser.momentum, each.losses, each.batch, each.scale)
+            for each in (self, other)
+        )
+        return ours == theirs
+
+    @property
+    def evaluator(self) -> Evaluator:
+        return evaluator_of([(term.output, term.loss) for term in self.losses])
+
+
+class Recipe(ChipSettings, TrainingSettings):
+    """All the settings of a run: its chip's, its training's, and how it reads its data."""
+
+    split_seed: Seed = 0  # kept when training goes on
+    coding: DataEncoding = Field(default_factory=DataEncoding)
