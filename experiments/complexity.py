@@ -4,13 +4,14 @@ import numpy as np
 
 import selfdual as sd
 from experiments.pages import COLOURS, REPORTS, figure_with, span, write_page
+from selfdual.costs.counts import count
+from selfdual.costs.widths import operations
+from selfdual.elements.kinds import Duty
 from selfdual.timing.schedule import schedule
 from selfdual.timing.storage import holdings
 from selfdual.views.tables import Table
 from selfdual.wiring.constructions import PLAIN
-from selfdual.wiring.counts import count
 from selfdual.wiring.embedding import with_loss
-from selfdual.wiring.widths import operations
 
 ELEMENTS = ("synapse", "multiplier", "tanh", "rational", "adder", "branch")
 LOSSES = {"squared error": sd.squared_error, "cross-entropy": sd.cross_entropy}
@@ -20,9 +21,13 @@ NETWORKS = ("4-8-3", "64-32-10")
 def cost(element, construction, with_dual):
     """Operations in a round trip and stored values, of the element alone or with its dual parts."""
     circuit = sd.wire(element, construction)
-    banks = [b for b in circuit.banks if b.kind.suffix == "" or (with_dual and b.kind.suffix)]
-    held = (each for each in holdings(schedule(circuit, sd.Hardware().delay)) if each.bank in banks)
-    return operations(banks), sum(int((h.depths(None) + h.parameters()).sum()) for h in held)
+    arrays = [
+        b for b in circuit.arrays if b.kind.duty is Duty.DESCRIBED or (with_dual and b.kind.suffix)
+    ]
+    held = (
+        each for each in holdings(schedule(circuit, sd.Hardware().delay)) if each.array in arrays
+    )
+    return operations(arrays), sum(int((h.depths(None) + h.parameters()).sum()) for h in held)
 
 
 def evaluator_rows(name):

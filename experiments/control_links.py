@@ -5,8 +5,8 @@ import numpy as np
 import selfdual as sd
 from experiments.networks import EXAMPLES, examples
 from experiments.pages import REPORTS, figure_with, span, write_page
+from selfdual.costs.counts import count
 from selfdual.views.tables import Table
-from selfdual.wiring.counts import count
 
 HALF = (0.4, 0.6)  # what counts as "about half"
 

@@ -9,9 +9,9 @@ from statistics import median
 
 import selfdual as sd
 from experiments.pages import COLOURS, REPORTS, figure_with, machine, write_page
+from selfdual.costs.counts import count
 from selfdual.views.tables import Table
 from selfdual.wiring.constructions import PLAIN
-from selfdual.wiring.counts import count
 
 NETWORKS = ("64-32-10", "784-32-10", "784-126-10")
 REPEATS = 3

@@ -1,4 +1,4 @@
-"""Families of networks, each from a few links to millions."""
+"""ElementSorter of networks, each from a few links to millions."""
 
 import numpy as np
 

@@ -7,11 +7,11 @@ import numpy as np
 
 import selfdual as sd
 from experiments.pages import REPORTS, figure_with, write_page
+from selfdual.costs.usage import parameter_links
+from selfdual.elements.kinds import Role
 from selfdual.timing.schedule import schedule
-from selfdual.timing.usage import parameter_links
 from selfdual.views.tables import Table
 from selfdual.wiring.constructions import PLAIN
-from selfdual.wiring.kinds import Role
 
 LINKS, CLAIMED = 6, (6, 20, 27)
 RULES = {rule.name: rule for rule in (sd.synapse, sd.multiplier, sd.tanh, sd.rational)}
@@ -134,13 +134,13 @@ def with_tap_branches(circuit):
     """A tapped signal needs one more link, into a branch point, unless it comes from one."""
     tapped = {
         signal
-        for bank in circuit.banks
-        for column, port in enumerate(bank.kind.ports)
+        for array in circuit.arrays
+        for column, port in enumerate(array.kind.ports)
         if port.role is Role.TAP
-        for signal in bank.by_port(circuit.source)[:, column].tolist()
+        for signal in array.by_port(circuit.source)[:, column].tolist()
     }
     senders = (circuit.locate(circuit.sender(signal)[0])[0] for signal in tapped)
-    return circuit.links + sum(bank.kind.name != "branch" for bank in senders)
+    return circuit.links + sum(array.kind.name != "branch" for array in senders)
 
 
 def without_parameters(circuit):

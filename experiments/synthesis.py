@@ -62,7 +62,7 @@ def measure(network: str, construction: str) -> Row:
         sorts = {"DFF": "flip-flops", "TBUF": "buffers", "LATCH": "latches"}
         return Counter([next((sorts[mark] for mark in sorts if mark in kind), "gates")])
 
-    beyond = ["control", *(bank.kind.name for bank in circuit.banks if bank.kind.outside)]
+    beyond = ["control", *(array.kind.name for array in circuit.arrays if array.kind.outside)]
     inside, outside, nets, readers = Counter[str](), Counter[str](), set[Any](), 0
     for cell in modules[export.top]["cells"].values():
         kind = cell["type"]

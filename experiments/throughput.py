@@ -7,12 +7,12 @@ import numpy as np
 import selfdual as sd
 from experiments.networks import EXAMPLES, examples
 from experiments.pages import COLOURS, REPORTS, figure_with, span, write_page
+from selfdual.costs.widths import signal_bits, wires
 from selfdual.hardware.settings import Delays, Numbers
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule
 from selfdual.timing.storage import stored_bits
 from selfdual.views.tables import Table
-from selfdual.wiring.widths import signal_bits, wires
 
 NUMBERS = Numbers(fixed="16.12")
 RANDOM_DELAYS = 25

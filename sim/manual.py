@@ -1,7 +1,8 @@
 """Draws the manual's pictures: `python -m sim.manual docs`."""
 
-import selfdual as sd
 from selfdual.api.showing import comparison_schematic
+
+import selfdual as sd
 from sim.bench import folder
 
 sd.simulate("chain", {"x": 0.5}, target=1).timeline(folder() / "timeline.png")

@@ -3,9 +3,15 @@
 import numpy as np
 
 from selfdual.netlist.builder import Builder
-from selfdual.rules import elements
+from selfdual.rules import converters
 
-CONVERTERS = [elements.tanh, elements.sigmoid, elements.relu, elements.leaky(0.1), elements.gelu]
+CONVERTERS = [
+    converters.tanh,
+    converters.sigmoid,
+    converters.relu,
+    converters.leaky(0.1),
+    converters.gelu,
+]
 DELAYS = ["multiply", "add", "branch", "convert", "derive", "evaluate"]
 
 
@@ -40,8 +46,8 @@ def random_netlist(seed, size=12):
         lambda: net.adder(*(signal() for _ in range(rng.integers(1, 5)))),
         lambda: net.apply(pick(CONVERTERS), signal()),
         lambda: net.apply(pick(CONVERTERS), signal()),
-        lambda: net.apply(elements.rational, signal(), alpha),
-        lambda: net.apply(elements.maximum, signal(), signal()),
+        lambda: net.apply(converters.rational, signal(), alpha),
+        lambda: net.apply(converters.maximum, signal(), signal()),
     ]
     for step in range(size):
         with net.layer(f"layer{step // 5}"):

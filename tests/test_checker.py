@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import selfdual as sd
-from selfdual.rules.elements import ELEMENTS
+from selfdual.elements.catalogue import ELEMENTS
 
 
 def wrong_tanh(factor):

@@ -9,7 +9,7 @@ from jax_oracle import assert_close, function_of, random_point
 from random_networks import random_netlist
 
 import selfdual as sd
-from selfdual.rules import elements
+from selfdual.rules import converters
 from selfdual.wiring.circuit import UNCONNECTED
 
 
@@ -40,22 +40,22 @@ def test_an_element_by_hand(element, given, output, gradients, construction, eng
 @pytest.mark.parametrize(
     ("rule", "operands", "value", "partials"),
     [
-        (elements.leaky(0.25), [0], 0, [0.25]),
-        (elements.gelu, [1], 0.8413447460685429, [1.0833154705876864]),  # Φ(1), Φ(1) + φ(1)
-        (elements.inverse_deviation(1), [3], 0.5, [-1 / 16]),
-        (elements.sin, [-20], -0.9129452507276277, [0.40808206181339196]),
-        (elements.less, [2, 2], 0, [0, 0]),
-        (elements.at_most, [2, 2], 1, [0, 0]),
-        (elements.absolute, [-2], 2, [-1]),
-        (elements.absolute, [0], 0, [0]),
-        (elements.stop_gradient, [1.5], 1.5, [0]),
-        (elements.power(3), [-2], -8, [12]),
-        (elements.power(17), [-2], -(2**17), [17 * 2**16]),
-        (elements.power(-20), [-2], 2**-20, [20 * 2**-21]),
-        (elements.power(18), [0], 0, [0]),
-        (elements.power(1.5), [4], 8, [3]),
-        (elements.power(1.5), [0], 0, [0]),
-        (elements.power(2.3), [0], 0, [0]),
+        (converters.leaky(0.25), [0], 0, [0.25]),
+        (converters.gelu, [1], 0.8413447460685429, [1.0833154705876864]),  # Φ(1), Φ(1) + φ(1)
+        (converters.inverse_deviation(1), [3], 0.5, [-1 / 16]),
+        (converters.sin, [-20], -0.9129452507276277, [0.40808206181339196]),
+        (converters.less, [2, 2], 0, [0, 0]),
+        (converters.at_most, [2, 2], 1, [0, 0]),
+        (converters.absolute, [-2], 2, [-1]),
+        (converters.absolute, [0], 0, [0]),
+        (converters.stop_gradient, [1.5], 1.5, [0]),
+        (converters.power(3), [-2], -8, [12]),
+        (converters.power(17), [-2], -(2**17), [17 * 2**16]),
+        (converters.power(-20), [-2], 2**-20, [20 * 2**-21]),
+        (converters.power(18), [0], 0, [0]),
+        (converters.power(1.5), [4], 8, [3]),
+        (converters.power(1.5), [0], 0, [0]),
+        (converters.power(2.3), [0], 0, [0]),
     ],
     ids=lambda each: getattr(each, "name", None),
 )

@@ -14,10 +14,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from random_networks import random_netlist
+from selfdual.api.showing import comparison_schematic, comparison_timeline
 
 import selfdual as sd
-from selfdual.api.showing import comparison_schematic, comparison_timeline
-from selfdual.rules.elements import ELEMENTS
+from selfdual.elements.catalogue import ELEMENTS
 from selfdual.views import diagram as diagrams
 from selfdual.views.layers import bands
 from selfdual.views.layout import Layout

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
+from selfdual.api.showing import comparison_report
 
 import selfdual as sd
-from selfdual.api.showing import comparison_report
 
 HOSTILE = ["<script>window.ran = 1</script>", "$x^$", "</svg><img src=x>", "{{ 7 * 7 }}", "<!-- 层"]
 

@@ -11,13 +11,13 @@ from verilog_tools import assert_lints, assert_passes, icarus, succeed, verilato
 
 import selfdual as sd
 from selfdual.data.encoding import DataEncoding
+from selfdual.elements.catalogue import ELEMENTS
 from selfdual.engines.chip import Chip
 from selfdual.engines.job import TrainingJob
 from selfdual.hardware.fixed import Overflow, Rounding
 from selfdual.rtl.design import Design
 from selfdual.rtl.export import exported
 from selfdual.rtl.folder import write_folder
-from selfdual.rules.elements import ELEMENTS
 from selfdual.rules.losses import given, squared_error
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule

@@ -7,10 +7,10 @@ import pytest
 from random_networks import random_netlist
 
 import selfdual as sd
+from selfdual.costs.counts import count
 from selfdual.netlist.netlist import Basic
 from selfdual.rules.rule import Rule
 from selfdual.wiring.constructions import CONSTRUCTIONS
-from selfdual.wiring.counts import count
 
 
 def figures(comparison, name):

@@ -257,10 +257,12 @@ class Keys:
         netlist = circuit.netlist
         spans = {group.name: (group.shape, own) for group, own in netlist.spans()}
         shape, synapses = spans[f"layer{layer}.synapse"]
-        bank = next(bank for bank in circuit.banks if bank.kind.name == "synapse")
-        rows = np.searchsorted(bank.origin, np.arange(synapses.start, synapses.stop)).reshape(shape)
+        array = next(array for array in circuit.arrays if array.kind.name == "synapse")
+        rows = np.searchsorted(array.origin, np.arange(synapses.start, synapses.stop)).reshape(
+            shape
+        )
         numbers = netlist.named_parameters(np.arange(len(netlist.flat_parameters())))
-        rounding = {name: bank.signal(name)[rows] for name in ("y", "dF/dx", "dF/dweight")}
+        rounding = {name: array.signal(name)[rows] for name in ("y", "dF/dx", "dF/dweight")}
         rounding |= {name: numbers[f"layer{layer}.{name}"] for name in ("weight", "bias")}
         self.rounding = {name: keys.astype(np.uint32) for name, keys in rounding.items()}
 

@@ -10,12 +10,12 @@ from selfdual.api.networks import Network, load, wire
 from selfdual.api.run import Run
 from selfdual.api.samples import random_sample
 from selfdual.api.simulation import simulate
+from selfdual.elements.catalogue import ELEMENTS
 from selfdual.engines.chip import check_seed
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.differences import DIRECTIONS, Differences
 from selfdual.netlist.netlist import Floats, Netlist, unflatten
 from selfdual.rules.checker import TOLERANCE, Finding, check_rule
-from selfdual.rules.elements import ELEMENTS
 from selfdual.rules.rule import Rule
 from selfdual.training.trained import converted
 from selfdual.views.tables import Block, Printable, Table

@@ -18,7 +18,7 @@ from selfdual.api.samples import (
     side_by_side,
     target_rows,
 )
-from selfdual.api.simulation import HazardError, Options, interval_of
+from selfdual.api.simulation import HazardError, SimulationOptions, interval_of
 from selfdual.data.tables import Reading, TableOptions
 from selfdual.engines.arithmetic import Words
 from selfdual.engines.chip import Chip
@@ -86,7 +86,7 @@ def export_verilog(
     interval: int | Literal["auto"] | None = None,
     engine: str = "auto",
     overwrite: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[SimulationOptions],
 ) -> Export:
     """Write a circuit as Verilog, with a test bench that checks it against the simulator.
 

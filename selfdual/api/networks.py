@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from os import PathLike
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from selfdual.describe import load as describing
 from selfdual.engines.chip import Chip, check_seed
@@ -14,8 +14,12 @@ from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 from selfdual.training import saved
 from selfdual.training.trained import recipe_of
+from selfdual.views import drawing
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.pruning import Pruning
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 type Network = describing.NetworkSource
 
@@ -58,6 +62,16 @@ def wire(
     parameter upstream; a `Pruning` names the outputs with losses and the wanted input gradients.
     """
     return chip_of(network, {"construction": construction, "prune": prune}).circuit
+
+
+def schematic(
+    network: Network | Circuit, path: FilePath | None = None, *, construction: str | None = None
+) -> Figure:
+    """Draw every element and link of a small circuit, or the layers of a large one.
+
+    `path` is a .png, .svg or .pdf file to save it in.
+    """
+    return drawing.schematic([chip_of(network, {"construction": construction}).circuit], path)
 
 
 def chip_of(network: Network | Circuit, options: ChipOptions) -> Chip:

@@ -10,7 +10,7 @@ from selfdual.files import FilePath
 from selfdual.netlist.netlist import Floats
 from selfdual.training.costs import Costs
 from selfdual.training.diagnosis import LayerDiagnosis
-from selfdual.training.loop import Point
+from selfdual.training.loop import Scores
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork
 from selfdual.views.destinations import check_destination
@@ -29,7 +29,7 @@ class Training(Printable):
     samples: int
     train_seconds: float  # in the training waves alone
     costs: Costs
-    history: tuple[Point, ...]
+    history: tuple[Scores, ...]
     diagnosis: dict[str, LayerDiagnosis]
     advice: str | None  # what to change, if learning went poorly
     test_rows: Rows  # the numbers of the rows that were held out

@@ -13,8 +13,9 @@ from selfdual.files import FilePath
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Floats, Indices, unflatten
 from selfdual.timing.hazards import Hazard
+from selfdual.views import drawing
 from selfdual.views.destinations import check_destination
-from selfdual.views.recording import Patterns, Recording, Window
+from selfdual.views.recording import Patterns, Recording, TickRange
 from selfdual.views.steps import steps_table
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.views.tensors import tensor_table
@@ -105,7 +106,11 @@ class Run(Printable):
         return steps_table(self.trace.schedule, self.values(inlets, slice(sample, sample + 1))[0])
 
     def timeline(
-        self, path: FilePath | None = None, *, signals: Patterns = (), ticks: Window | None = None
+        self,
+        path: FilePath | None = None,
+        *,
+        signals: Patterns = (),
+        ticks: TickRange | None = None,
     ) -> Figure:
         """A row for each link and element, or for groups of them where there are many.
 
@@ -114,17 +119,11 @@ class Run(Printable):
             signals: name patterns of the links to show; by default all.
             ticks: the first and last tick to show; by default the first six samples.
         """
-        from selfdual.views.timeline import choices, timeline
-
-        check_destination(path, "plot")
-        drawn = choices(self.recording, signals, ticks)
-        return timeline(self.circuit.netlist.name, [drawn]).saved(path)
+        return drawing.timeline(self.circuit.netlist.name, [self.recording], path, signals, ticks)
 
     def schematic(self, path: FilePath | None = None) -> Figure:
         """Every element and link of a small circuit, or the layers of a large one."""
-        from selfdual.api.showing import schematic
-
-        return schematic(self.circuit, path)
+        return drawing.schematic([self.circuit], path)
 
     def traces(self, signals: Patterns = ()) -> dict[str, dict[str, Waveform]]:
         """Each sample's ticks and value, by link and role: `traces["tanh.x"]["backward"].values`.
@@ -146,13 +145,13 @@ class Run(Printable):
         write_vcd(path, Traces(self.recording, signals), self.job.chip)
 
     def report(
-        self, path: FilePath, *, signals: Patterns = (), ticks: Window | None = None
+        self, path: FilePath, *, signals: Patterns = (), ticks: TickRange | None = None
     ) -> None:
         """Write one offline HTML page. `signals` and `ticks` are for its timeline."""
-        from selfdual.api.reports import run_report
+        from selfdual.views.pages import run_page
 
-        check_destination(path, "report")
-        run_report(self, path, signals, ticks)
+        shown = self.recording, self.blocks(), self.steps
+        run_page(path, self.job, self.trace, self.engine, *shown, signals, ticks)
 
     @property
     def recording(self) -> Recording:

@@ -13,7 +13,7 @@ from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
 from selfdual.data.encoding import Columns, DataEncoding, Target
 from selfdual.data.frames import Frame
 from selfdual.data.sources import as_table, as_target, share_out
-from selfdual.data.tables import Reading, Table
+from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, unknown
 from selfdual.files import FilePath
 from selfdual.netlist.names import Shape
@@ -69,7 +69,7 @@ def target_rows(given: Samples, netlist: Netlist, reading: Reading) -> dict[str,
 
 
 def named_rows(
-    given: Samples | Table,
+    given: Samples | DataTable,
     shapes: Mapping[str, Shape],
     side: Literal["x", "y"],
     reading: Reading,
@@ -77,7 +77,7 @@ def named_rows(
 ) -> dict[str, Floats]:
     """A (sample, signal) array for each input (x) or output (y) that is given."""
     known, what = known or DataEncoding(), "input" if side == "x" else "output"
-    if table := given if isinstance(given, Table) else as_table(given, reading, known):
+    if table := given if isinstance(given, DataTable) else as_table(given, reading, known):
         chosen = columns.input_columns(table, shapes, known.columns)
         found = columns.read(table, chosen, [], size_of(shapes), known.columns, bool(known.means))
         return _flat_tensors(found.inputs, shapes)

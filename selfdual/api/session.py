@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from selfdual.api.run import Run
 from selfdual.api.simulation import simulate
-from selfdual.describe.lowering import Lowering, leaves, ordered, rebuilt
+from selfdual.describe.elaboration import Elaboration, leaves, ordered, rebuilt
 from selfdual.describe.signal import Placeholder, Signal
 from selfdual.errors import InputError
 from selfdual.hardware.settings import Hardware, HardwareSource
@@ -40,7 +40,7 @@ class Session:
                 raise InputError(f"Placeholder {each} has no value. Give it one in `feed_dict`.")
         read = {*wanted, *(operand for each in needed for operand in each.operands)}
 
-        lowering, inputs, several = Lowering("graph"), {}, False
+        elaboration, inputs, several = Elaboration("graph"), {}, False
         for fed in filter(read.__contains__, feeds):
             value = finite(feeds[fed], f"The value fed to {fed}")
             declared = getattr(fed, "declared", None)
@@ -48,8 +48,8 @@ class Session:
             if shape not in (value.shape, value.shape[1:]):
                 raise InputError(f"Placeholder {fed} has shape {shape}, but is fed {value.shape}.")
             several |= shape != value.shape
-            inputs[lowering.feed(fed, shape)] = value.reshape(-1, *shape)
-        netlist = lowering.build_closed(wanted)
+            inputs[elaboration.feed(fed, shape)] = value.reshape(-1, *shape)
+        netlist = elaboration.build_closed(wanted)
         self.last_run = simulate(
             netlist,
             dict.fromkeys(netlist.inputs, 0.0) | inputs,

@@ -50,7 +50,7 @@ class HazardError(RuntimeError):
         self.run = run
 
 
-class Options(ChipOptions, TableOptions, total=False):
+class SimulationOptions(ChipOptions, TableOptions, total=False):
     """The chip, and how tables are read."""
 
 
@@ -66,7 +66,7 @@ def simulate(
     interval: int | Literal["auto"] | None = None,
     probe: str | Sequence[str] = (),
     engine: str = "auto",
-    **options: Unpack[Options],
+    **options: Unpack[SimulationOptions],
 ) -> Run:
     """Run samples through a circuit, or through a network wired by `construction`.
 

@@ -42,7 +42,7 @@ class ColumnOptions(TableOptions, total=False):
     ignore: Names | None
 
 
-class Options(ChipOptions, TrainingOptions, ColumnOptions, total=False):
+class AllOptions(ChipOptions, TrainingOptions, ColumnOptions, total=False):
     """All the settings that `train` takes."""
 
 
@@ -58,7 +58,7 @@ def train(
     resume: bool = False,
     overwrite: bool = False,
     progress: bool = True,
-    **options: Unpack[Options],
+    **options: Unpack[AllOptions],
 ) -> Training:
     """Train a network on a simulated chip.
 

@@ -17,7 +17,7 @@ from selfdual.errors import InputError
 from selfdual.files import same_file
 from selfdual.hardware.draws import WORD
 from selfdual.hardware.fixed import Rounding
-from selfdual.rules.elements import ACTIVATIONS
+from selfdual.rules.converters import ACTIVATIONS
 from selfdual.signatures import parameters_of
 from selfdual.training.run_folder import to_resume
 from selfdual.training.trained import recipe_of
@@ -38,7 +38,7 @@ WRITTEN = {
 }
 
 
-class Result(Protocol):
+class HasJson(Protocol):
     def to_json(self) -> dict[str, Any]: ...
 
 
@@ -177,7 +177,7 @@ decimal = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 
 
-def show(result: Result, as_json: bool) -> None:
+def show(result: HasJson, as_json: bool) -> None:
     click.echo(json_text(result.to_json()) if as_json else result)
 
 

@@ -10,7 +10,7 @@ from selfdual.cli import options
 from selfdual.data.tables import Reading
 from selfdual.errors import InputError, unknown
 from selfdual.netlist.netlist import Netlist
-from selfdual.views.recording import Window, check_window, chosen_inlets
+from selfdual.views.recording import TickRange, check_window, chosen_inlets
 from selfdual.views.traces import traced_inlets
 from selfdual.wiring.circuit import Circuit
 
@@ -124,7 +124,7 @@ def _assigned(assignments: tuple[str, ...], network: Netlist) -> dict[str, list[
     return assigned
 
 
-def _window(text: str) -> Window:
+def _window(text: str) -> TickRange:
     first, _, last = text.partition(":")
     match options.whole_number(first or "0"), options.whole_number(last):
         case int(start), int(stop):
@@ -141,7 +141,7 @@ def _probes(circuit: Circuit, signals: tuple[str, ...], traced: bool) -> tuple[s
 
 
 def _write(
-    run: Run, files: dict[str, str | None], signals: tuple[str, ...], window: Window | None
+    run: Run, files: dict[str, str | None], signals: tuple[str, ...], window: TickRange | None
 ) -> None:
     run.recording.drawn(window)  # ticks outside the run are refused before any file is written
     options.write(run, files, signals=signals, ticks=window)

@@ -7,7 +7,7 @@ import numpy as np
 
 from selfdual.data.encoding import Columns, Target
 from selfdual.data.labels import GAP, Labels, plain
-from selfdual.data.tables import EMPTY, SHOWN, Cells, Reading, Table, not_a_number
+from selfdual.data.tables import EMPTY, SHOWN, Cells, DataTable, Reading, not_a_number
 from selfdual.errors import InputError, listing, notice
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, size_of
@@ -24,7 +24,7 @@ class Values(NamedTuple):
 
 
 def read_both(
-    table: Table, shapes: Mapping[str, Shape], reading: Reading, known: Columns
+    table: DataTable, shapes: Mapping[str, Shape], reading: Reading, known: Columns
 ) -> Values:
     """A table to train on. A trained network goes on with the columns that it knows."""
     ignored = set(map(table.find, reading.ignore))
@@ -43,7 +43,7 @@ def read_both(
 
 
 def input_columns(
-    table: Table, shapes: Mapping[str, Shape], known: Columns, taken: Collection[int] = ()
+    table: DataTable, shapes: Mapping[str, Shape], known: Columns, taken: Collection[int] = ()
 ) -> list[int]:
     """Those that a trained network knows, or that are named like its inputs; or all not `taken`."""
     if found := table.named(known.inputs):
@@ -64,14 +64,14 @@ def input_columns(
     return _known(table, (), known.input_places, known.width) or single or offered
 
 
-def target_columns(table: Table, known: Columns) -> list[int]:
+def target_columns(table: DataTable, known: Columns) -> list[int]:
     """Those that a trained network knows, or else all."""
     found = _known(table, known.targets, known.target_places, known.width)
     return found or [i for i in table.columns if i not in table.row_numbers]
 
 
 def read(
-    table: Table,
+    table: DataTable,
     inputs: Sequence[int],
     targets: Sequence[int],
     signals: int,
@@ -113,7 +113,7 @@ def read(
     return Values(rows, texts.get(len(inputs), values[:, len(inputs) :]), found)
 
 
-def check_last_is_target(table: Table, found: Values, classes: int) -> None:
+def check_last_is_target(table: DataTable, found: Values, classes: int) -> None:
     """The last column is only the usual target, and many files have their label first."""
     target, (place,) = found.target, found.columns.target_places
     last = table.columns[place]
@@ -133,12 +133,12 @@ def check_last_is_target(table: Table, found: Values, classes: int) -> None:
     )
 
 
-def _known(table: Table, names: Sequence[str], places: Sequence[int], width: int) -> list[int]:
+def _known(table: DataTable, names: Sequence[str], places: Sequence[int], width: int) -> list[int]:
     by_place = width == len(table.columns) and not (names and any(table.names))
     return table.named(names) or [table.columns[place] for place in places if by_place]
 
 
-def _check_cells(table: Table, columns: Sequence[int], cells: Cells, gaps: bool) -> None:
+def _check_cells(table: DataTable, columns: Sequence[int], cells: Cells, gaps: bool) -> None:
     faulty = np.isinf(cells.values) if gaps else ~np.isfinite(cells.values)
     for place, labels in cells.texts.items():
         faulty[:, place] = (labels.codes == GAP) & (not gaps)
@@ -151,7 +151,7 @@ def _check_cells(table: Table, columns: Sequence[int], cells: Cells, gaps: bool)
 
 
 def _check_count(
-    table: Table, inputs: Sequence[int], categories: Mapping[int, Sequence[str]], signals: int
+    table: DataTable, inputs: Sequence[int], categories: Mapping[int, Sequence[str]], signals: int
 ) -> None:
     count = len(inputs) + sum(len(each) - 1 for each in categories.values())
     if count == signals and max(categories, default=-1) < len(inputs):

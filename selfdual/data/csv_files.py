@@ -21,7 +21,7 @@ from selfdual.data import headers
 from selfdual.data.cells import DECIMAL_COMMA, MISSING, THOUSANDS, Cell, kind_of, number_in
 from selfdual.data.encoding import DataEncoding
 from selfdual.data.labels import Labels
-from selfdual.data.tables import EMPTY, SHOWN, Cells, Reading, Table, not_a_number
+from selfdual.data.tables import EMPTY, SHOWN, Cells, DataTable, Reading, not_a_number
 from selfdual.errors import InputError, brief
 from selfdual.files import FilePath
 from selfdual.memory import memory_limit
@@ -36,7 +36,7 @@ BETWEEN = "\x1f"  # the cells of a record, once their quotes are off
 SWAP_SIGNS = str.maketrans(".,", ",.")
 
 
-class CsvFile(Table):
+class CsvFile(DataTable):
     def __init__(self, path: FilePath, reading: Reading, known: DataEncoding) -> None:
         self.path, self.origin, self._decimal = path, str(path), reading.decimal
         self._encoding = self._find_encoding()

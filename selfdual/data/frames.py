@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from selfdual.data.cells import number_in
 from selfdual.data.labels import GAP, Labels
-from selfdual.data.tables import Cells, Table, not_a_number
+from selfdual.data.tables import Cells, DataTable, not_a_number
 from selfdual.errors import InputError, brief
 from selfdual.files import FilePath
 
@@ -22,7 +22,7 @@ def is_frame(given: Any) -> bool:
     return hasattr(given, "columns") and hasattr(given, "shape")
 
 
-class Frame(Table):
+class Frame(DataTable):
     def __init__(self, origin: str, names: Sequence[str], arrays: Sequence[Any]) -> None:
         self._arrays = [_plain(each) for each in arrays]
         head = [

@@ -16,7 +16,7 @@ from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
 from selfdual.data.encoding import Columns, DataEncoding, Target
 from selfdual.data.frames import Frame, is_frame
 from selfdual.data.labels import GAP, Labels
-from selfdual.data.tables import Reading, Table
+from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, missing, unknown
 from selfdual.files import FilePath
 from selfdual.netlist.netlist import Floats, Mask, Netlist, as_array, finite, size_of
@@ -76,7 +76,7 @@ def load_data(
     return _without_gaps(_from_pair(*source, netlist, reading, known.columns), reading)
 
 
-def as_table(given: Any, reading: Reading, known: DataEncoding) -> Table | None:
+def as_table(given: Any, reading: Reading, known: DataEncoding) -> DataTable | None:
     """None for what is no table."""
     if is_frame(given):
         return Frame.of(given)
@@ -139,7 +139,7 @@ def _data_set(name: str) -> tuple[Any, Any]:
     ), labels
 
 
-def _from_table(table: Table, netlist: Netlist, reading: Reading, known: Columns) -> Data:
+def _from_table(table: DataTable, netlist: Netlist, reading: Reading, known: Columns) -> Data:
     found = columns.read_both(table, netlist.inputs, reading, known)
     inputs, target, now = found
     if not (reading.target or known.target_places or known.targets):

@@ -53,7 +53,7 @@ class Cells(NamedTuple):
     texts: dict[int, Labels]  # in place of the values, under the same places
 
 
-class Table(ABC):
+class DataTable(ABC):
     """Columns go by their place from 0. A name is empty where there is none."""
 
     def __init__(self, origin: str, names: Sequence[str], head: Sequence[Sequence[str]]) -> None:

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from selfdual.elements.catalogue import ELEMENTS
 from selfdual.errors import InputError
 from selfdual.netlist.builder import Builder
 from selfdual.netlist.limits import check_size
 from selfdual.netlist.netlist import Netlist
-from selfdual.rules.elements import ELEMENTS
 from selfdual.rules.rule import Rule
 
 ELEMENT_NAMES = (*ELEMENTS, "adder", "branch")

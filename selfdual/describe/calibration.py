@@ -7,10 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selfdual.describe.compiling import input_names, trace
+from selfdual.describe.elaboration import Elaboration, Node, numbered, ordered
 from selfdual.describe.layers import BatchNorm
-from selfdual.describe.lowering import Lowering, numbered, ordered
 from selfdual.describe.module import Module
-from selfdual.describe.signal import Signal
 from selfdual.errors import InputError
 from selfdual.netlist.netlist import Floats, finite, unflatten
 from selfdual.netlist.values import outputs_at
@@ -29,7 +28,7 @@ def calibrate(module: Module, /, *data: ArrayLike, **named: ArrayLike) -> None:
     if len(counts) != 1 or min(counts) < 2:
         raise InputError("Give the same number of samples, at least 2, for each input.")
     traced, outputs = trace(module, {name: each.shape[1:] for name, each in samples.items()})
-    seen_by: dict[BatchNorm, list[Signal]] = defaultdict(list)
+    seen_by: dict[BatchNorm, list[Node]] = defaultdict(list)
     for each in ordered(list(outputs.values())):
         if each.name == "BatchNorm":
             traced.signals(each)  # refuses a wrong shape
@@ -41,12 +40,12 @@ def calibrate(module: Module, /, *data: ArrayLike, **named: ArrayLike) -> None:
         norm.running_mean.value, norm.running_var.value = mean, variance
 
 
-def _moments(seen: list[Signal], samples: dict[Signal, Floats]) -> tuple[Floats, Floats]:
+def _moments(seen: list[Node], samples: dict[Node, Floats]) -> tuple[Floats, Floats]:
     """The mean and variance of each channel of these signals."""
-    lowering = Lowering()
+    elaboration = Elaboration()
     for placeholder, each in samples.items():
-        lowering.feed(placeholder, each.shape[1:])
-    netlist = lowering.build(numbered(seen))
+        elaboration.feed(placeholder, each.shape[1:])
+    netlist = elaboration.build(numbered(seen))
     rows = np.concatenate([each.reshape(len(each), -1) for each in samples.values()], axis=1)
     parameters, parts = netlist.flat_parameters(), []
     pieces = min(len(rows), 1 + len(rows) * len(netlist.source) // VALUES_AT_ONCE)

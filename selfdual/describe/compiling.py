@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from selfdual.describe.lowering import Lowering, leaves, numbered, ordered
+from selfdual.describe.elaboration import Elaboration, Node, leaves, numbered, ordered
 from selfdual.describe.module import Module
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.describe.signal import Parameter, Placeholder, Signal
@@ -31,13 +31,13 @@ def compile(network: Any, /, *shapes: Any, **named_shapes: Any) -> Netlist:
             if shapes
             else {}
         )
-        lowering, outputs = trace(network, in_order | named_shapes)
+        elaboration, outputs = trace(network, in_order | named_shapes)
     elif shapes or named_shapes:
         raise InputError("A graph's shapes are those of its placeholders. Give none here.")
     else:
-        lowering, outputs = Lowering(), _outputs(network, "The network")
+        elaboration, outputs = Elaboration(), _outputs(network, "The network")
     used = set(ordered(list(outputs.values())))
-    for each in lowering.inputs.values():
+    for each in elaboration.inputs.values():
         if each not in used:
             raise InputError(
                 f"Input '{each.name}' of {_where(network)} is connected to nothing: no output "
@@ -46,10 +46,12 @@ def compile(network: Any, /, *shapes: Any, **named_shapes: Any) -> Netlist:
     if isinstance(network, Module):
         _refuse_idle_parts(network, used)
         _refuse_passing_weights(network, used)
-    return lowering.build(outputs)
+    return elaboration.build(outputs)
 
 
-def trace(network: Callable[..., Any], shapes: InputShapes) -> tuple[Lowering, dict[str, Signal]]:
+def trace(
+    network: Callable[..., Any], shapes: InputShapes
+) -> tuple[Elaboration, dict[str, Signal]]:
     """Call a module or a function on placeholders, for its outputs."""
     parameters = _signature(network)
     given = shapes_by_name(shapes, input_names(network))
@@ -62,17 +64,17 @@ def trace(network: Callable[..., Any], shapes: InputShapes) -> tuple[Lowering, d
             f"{_where(network)} needs the shape of one sample of: {listing(needed)}. Give it as in "
             f"`sd.compile(network, {needed[0]}=(1, 28, 28))`, or `--input-shape 1,28,28`."
         )
-    lowering = Lowering(_name(network))
+    elaboration = Elaboration(_name(network))
     inputs = {name: Placeholder(shape, name) for name, shape in given.items()}
     for each in inputs.values():
         each.origin = f"an input of {_name(network)}"
-        lowering.signals(each)
+        elaboration.signals(each)
     if isinstance(network, Module):
-        lowering.adopt(network, "")
+        elaboration.adopt(network, "")
         for parameter in network.parameters().values():
-            lowering.signals(parameter)
-    with lowering.tracing():
-        return lowering, _outputs(network(**inputs), _where(network))
+            elaboration.signals(parameter)
+    with elaboration.tracing():
+        return elaboration, _outputs(network(**inputs), _where(network))
 
 
 def input_names(network: Callable[..., Any]) -> list[str]:
@@ -117,7 +119,7 @@ def _outputs(result: Any, where: str) -> dict[str, Signal]:
     return outputs
 
 
-def _refuse_passing_weights(network: Module, used: set[Signal]) -> None:
+def _refuse_passing_weights(network: Module, used: set[Node]) -> None:
     """Weights that each call of `forward` makes anew would be trained, and then lost."""
     loose = used.difference(network.parameters().values())
     if origins := [
@@ -129,7 +131,7 @@ def _refuse_passing_weights(network: Module, used: set[Signal]) -> None:
         )
 
 
-def _refuse_idle_parts(network: Module, used: set[Signal]) -> None:
+def _refuse_idle_parts(network: Module, used: set[Node]) -> None:
     for name, part in network.parts().items():
         parameters = [part] if isinstance(part, Parameter) else part.parameters().values()
         if parameters and used.isdisjoint(parameters):

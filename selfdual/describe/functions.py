@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from selfdual.describe import operations
-from selfdual.describe.lowering import compute
+from selfdual.describe.module import compute
 from selfdual.describe.signal import Signal, Wiring, is_plain
 
 

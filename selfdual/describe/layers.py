@@ -17,7 +17,7 @@ from selfdual.errors import InputError
 from selfdual.netlist.builder import Builder, Signals
 from selfdual.netlist.limits import check_size
 from selfdual.netlist.names import Shape
-from selfdual.rules import elements
+from selfdual.rules import converters
 
 type Sizes = int | Sequence[int]
 
@@ -233,9 +233,9 @@ class GRUCell(Layer):
         kept: Signal = self.bias_hh
         if h is not None:
             kept = self._wired(operations.linear, h, self.weight_hh, self.bias_hh)
-        gates = elements.sigmoid(given[..., : 2 * size] + kept[..., : 2 * size])
+        gates = converters.sigmoid(given[..., : 2 * size] + kept[..., : 2 * size])
         reset, update = gates[..., :size], gates[..., size:]
-        new = elements.tanh(given[..., 2 * size :] + reset * kept[..., 2 * size :])
+        new = converters.tanh(given[..., 2 * size :] + reset * kept[..., 2 * size :])
         return new + update * (-new if h is None else h - new)
 
 
@@ -285,24 +285,24 @@ class Flatten(_Function):
 
 
 class Tanh(_Function):
-    function = elements.tanh
+    function = converters.tanh
 
 
 class Sigmoid(_Function):
-    function = elements.sigmoid
+    function = converters.sigmoid
 
 
 class ReLU(_Function):
-    function = elements.relu
+    function = converters.relu
 
 
 class GELU(_Function):
-    function = elements.gelu
+    function = converters.gelu
 
 
 class LeakyReLU(_Function):
     def __init__(self, negative_slope: float = 0.01) -> None:
-        self.function = elements.leaky(negative_slope)
+        self.function = converters.leaky(negative_slope)
 
 
 class Softmax(_Function):
@@ -322,4 +322,4 @@ class Rational(Layer):
         self.alpha = Parameter(np.ones(self._sizes(shape)))
 
     def forward(self, x: Any) -> Any:
-        return elements.rational(x, self.alpha)
+        return converters.rational(x, self.alpha)

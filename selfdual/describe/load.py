@@ -17,7 +17,7 @@ from selfdual.describe.signal import Signal
 from selfdual.errors import InputError, listing
 from selfdual.netlist.builder import Builder
 from selfdual.netlist.netlist import Netlist
-from selfdual.rules.elements import activation_named
+from selfdual.rules.converters import activation_named
 from selfdual.rules.rule import Rule
 from selfdual.signatures import parameters_of
 

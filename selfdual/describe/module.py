@@ -1,16 +1,17 @@
 """Modules: parts that hold parameters and say in `forward` how signals pass through them."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 
-from selfdual.describe.lowering import TRACING, compute, leaves
-from selfdual.describe.signal import CALLERS, Parameter, is_plain, origin
+from selfdual.describe.elaboration import TRACING, Elaboration, leaves, rebuilt
+from selfdual.describe.signal import CALLERS, Parameter, Placeholder, is_plain, origin, signal
 from selfdual.errors import InputError, listing, unknown
 from selfdual.netlist.names import Pattern
-from selfdual.netlist.netlist import Netlist
+from selfdual.netlist.netlist import Netlist, finite
+from selfdual.netlist.values import evaluate
 
 DEEPEST = 100  # calls within calls
 
@@ -113,6 +114,28 @@ class Module:
         for name in matching(patterns or ["*"] * bool(own), own):
             own[name].frozen = frozen or isinstance(own[name], Statistic)
         return self
+
+
+def compute(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+    """What a function of signals gives for arrays, in plain float64."""
+    elaboration, sample = Elaboration(type(function).__name__), {}
+    if hasattr(function, "parts"):
+        elaboration.adopt(function, "")
+
+    def fed(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(fed, value))
+        if not (isinstance(value, list | float) or hasattr(value, "__array__")):
+            return value
+        array, placeholder = finite(value, "An input"), Placeholder()
+        sample[elaboration.feed(placeholder, array.shape)] = array
+        return placeholder
+
+    with elaboration.tracing():
+        result = function(*map(fed, arguments), **{n: fed(v) for n, v in named.items()})
+    netlist = elaboration.build_closed([signal(each) for each in leaves(result)])
+    values = iter(evaluate(netlist, dict.fromkeys(netlist.inputs, 0.0) | sample).values())
+    return rebuilt(result, values)
 
 
 class Statistic(Parameter):

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from selfdual.errors import InputError
 from selfdual.netlist.builder import SIGNAL, Builder, Signals
 from selfdual.netlist.netlist import Mask
-from selfdual.rules import elements
+from selfdual.rules import converters
 from selfdual.rules.rule import Rule
 
 type Axes = int | Sequence[int] | None
@@ -118,7 +118,7 @@ def reduce(net: Builder, x: Signals, how: str, axis: Axes, keepdims: bool = Fals
     moved = np.moveaxis(x, sorted(axes), range(-len(axes), 0))
     terms = moved.reshape(*moved.shape[: x.ndim - len(axes)], count)
     if how in ("max", "min"):
-        result = tournament(net, elements.maximum if how == "max" else elements.minimum, terms)
+        result = tournament(net, converters.maximum if how == "max" else converters.minimum, terms)
     else:
         result = scale(net, net.sum(terms), 1 / count if how == "mean" else 1)
     return np.expand_dims(result, axes) if keepdims else result
@@ -127,11 +127,11 @@ def reduce(net: Builder, x: Signals, how: str, axis: Axes, keepdims: bool = Fals
 def softmax(net: Builder, x: Signals, axis: int = -1, log: bool = False) -> Signals:
     # With the largest taken off, no exponential can overflow.
     shifted = subtract(net, x, reduce(net, x, "max", axis, keepdims=True))
-    powers = net.apply(elements.exp, shifted)
+    powers = net.apply(converters.exp, shifted)
     whole = reduce(net, powers, "sum", axis, keepdims=True)
     if log:
-        return subtract(net, shifted, net.apply(elements.log, whole))
-    return net.apply(elements.quotient, powers, whole)
+        return subtract(net, shifted, net.apply(converters.log, whole))
+    return net.apply(converters.quotient, powers, whole)
 
 
 def batch_norm(
@@ -144,7 +144,7 @@ def batch_norm(
         )
     spread = (-1,) + (1,) * (x.ndim - axis - 1)
     weight, bias, mean, variance = (each.reshape(spread) for each in channelwise)
-    gain = multiply(net, weight, net.apply(elements.inverse_deviation(epsilon), variance))
+    gain = multiply(net, weight, net.apply(converters.inverse_deviation(epsilon), variance))
     shift = subtract(net, bias, multiply(net, mean, gain))
     return net.adder(multiply(net, gain, x), shift)
 
@@ -160,6 +160,6 @@ def layer_norm(
 ) -> Signals:
     centred = subtract(net, x, reduce(net, x, "mean", axes, keepdims=True))
     variance = reduce(net, net.multiplier(centred, centred), "mean", axes, keepdims=True)
-    normal = net.multiplier(centred, net.apply(elements.inverse_deviation(epsilon), variance))
+    normal = net.multiplier(centred, net.apply(converters.inverse_deviation(epsilon), variance))
     scaled = multiply(net, weight, normal)
     return scaled if bias is None else net.adder(scaled, bias)

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 
 from selfdual.describe.compiling import input_names
-from selfdual.describe.lowering import leaves, numbered
+from selfdual.describe.elaboration import leaves, numbered
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.errors import InputError, brief, missing
 from selfdual.netlist.differences import Differences
 from selfdual.netlist.limits import check_size
-from selfdual.netlist.names import unused
+from selfdual.netlist.names import Namespace
 from selfdual.netlist.netlist import Netlist, size_of, unflatten
 from selfdual.netlist.values import outputs_at
 
@@ -67,7 +67,7 @@ def import_module(module: Any, example: Any, input_shape: InputShapes | None) ->
             f"{name} is a PyTorch module, so its input's shape is not known. Give `example=`, "
             "a batch to call it with, or one sample's shape with --input-shape (`input_shape=`)."
         )
-    stored = {*dict(module.named_parameters()), *dict(module.named_buffers())}
+    taken = Namespace(name for name, _ in (*module.named_parameters(), *module.named_buffers()))
     try:
         with torch.no_grad(), _quiet():
             inputs = _one_sample(module, inputs)
@@ -76,8 +76,8 @@ def import_module(module: Any, example: Any, input_shape: InputShapes | None) ->
             program = torch.onnx.export(
                 module,
                 tuple(inputs),
-                input_names=[unused(name, stored) for name in names[: len(inputs)]],
-                output_names=[unused(name, stored) for name in outputs],
+                input_names=list(map(taken.fresh, names[: len(inputs)])),
+                output_names=list(map(taken.fresh, outputs)),
                 dynamo=True,
                 optimize=False,  # which would fold BatchNorm away, and rename weights
                 verbose=False,
@@ -97,9 +97,10 @@ def import_module(module: Any, example: Any, input_shape: InputShapes | None) ->
 
 def _rename_clashes(graph: Any) -> None:
     """The exporter may name a node's result, such as `t` or `mean`, like a parameter or buffer."""
+    taken = Namespace(graph.initializers)
     for node in graph:
         for value in node.outputs:
-            value.name = unused(value.name, graph.initializers)
+            value.name = taken.fresh(value.name)
 
 
 def _check_against(module: Any, netlist: Netlist, shapes: list[Any]) -> None:

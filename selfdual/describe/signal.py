@@ -11,16 +11,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selfdual.describe import operations
+from selfdual.describe.elaboration import Elaboration, Node
 from selfdual.describe.operations import Axes
 from selfdual.describe.shapes import shape_of
 from selfdual.errors import InputError
 from selfdual.netlist.builder import Builder, Signals
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, finite
-from selfdual.rules import elements
+from selfdual.rules import converters
 from selfdual.rules.rule import Rule
 
-type Wiring = Callable[..., Signals]  # takes a builder and its operands' signals
+type Wiring = Callable[..., Signals]
 
 PACKAGE = str(Path(__file__).parents[1] / "_")[:-1]
 # The modules whose `forward` is running, outermost first.
@@ -35,7 +36,7 @@ def origin() -> str:
     return f"{Path(frame.f_code.co_filename).name}, line {frame.f_lineno}"
 
 
-class Signal:
+class Signal(Node):
     """A tensor of signals for one sample, so with no batch axis. It works like a NumPy array."""
 
     # Arrays defer to the operators below, while NumPy's functions meet `__array__` and its message.
@@ -51,9 +52,7 @@ class Signal:
 
     @property
     def shape(self) -> Shape:
-        from selfdual.describe.lowering import Lowering  # which is made of signals
-
-        return Lowering.current().signals(self).shape
+        return Elaboration.current().signals(self).shape
 
     @property
     def ndim(self) -> int:
@@ -61,7 +60,9 @@ class Signal:
 
     @staticmethod
     def apply_rule(rule: Rule, *operands: Any) -> Signal:
-        return Signal(rule.name, partial(apply_rule, rule), *operands)
+        made = Signal(rule.name, lambda net, *wired: net.apply(rule, *wired), *operands)
+        made.is_converter = True
+        return made
 
     def __add__(self, other: Any) -> Signal:
         return Signal("+", operations.add, self, other)
@@ -90,7 +91,7 @@ class Signal:
         if is_plain(other):
             with np.errstate(divide="ignore"):
                 return self * finite(1 / finite(other, "A divisor"), "A divisor's reciprocal")
-        return self.apply_rule(elements.quotient, self, other)
+        return self.apply_rule(converters.quotient, self, other)
 
     def __rtruediv__(self, other: Any) -> Signal:
         return signal(other) / self
@@ -100,15 +101,15 @@ class Signal:
             raise InputError(
                 f"An exponent must be one number ({origin()}). Write `sd.exp(b * sd.log(a))`."
             )
-        return self.apply_rule(elements.power(exponent), self)
+        return self.apply_rule(converters.power(exponent), self)
 
     def __rpow__(self, base: ArrayLike) -> Signal:
         with np.errstate(all="ignore"):
             rate = finite(np.log(base), f"The logarithm of the base ({origin()})")
-        return self.apply_rule(elements.exp, self * rate)
+        return self.apply_rule(converters.exp, self * rate)
 
     def __abs__(self) -> Signal:
-        return self.apply_rule(elements.absolute, self)
+        return self.apply_rule(converters.absolute, self)
 
     def __matmul__(self, other: Any) -> Signal:
         return Signal("@", operations.matmul, self, other)
@@ -117,16 +118,16 @@ class Signal:
         return signal(other) @ self
 
     def __lt__(self, other: Any) -> Signal:
-        return self.apply_rule(elements.less, self, other)
+        return self.apply_rule(converters.less, self, other)
 
     def __le__(self, other: Any) -> Signal:
-        return self.apply_rule(elements.at_most, self, other)
+        return self.apply_rule(converters.at_most, self, other)
 
     def __gt__(self, other: Any) -> Signal:
-        return self.apply_rule(elements.less, other, self)
+        return self.apply_rule(converters.less, other, self)
 
     def __ge__(self, other: Any) -> Signal:
-        return self.apply_rule(elements.at_most, other, self)
+        return self.apply_rule(converters.at_most, other, self)
 
     def __eq__(self, other: Any) -> Signal:  # type: ignore[override]
         return self.__le__(other) * self.__ge__(other)
@@ -135,7 +136,7 @@ class Signal:
         return self.__lt__(other) + self.__gt__(other)
 
     def __or__(self, other: Any) -> Signal:
-        return self.apply_rule(elements.maximum, self, other)
+        return self.apply_rule(converters.maximum, self, other)
 
     __and__ = __mul__
     __hash__ = object.__hash__
@@ -206,6 +207,8 @@ class Signal:
 class Parameter(Signal):
     """A tensor of weights. As an attribute of a module, it is named after that attribute."""
 
+    is_named = True
+
     def __init__(self, value: ArrayLike, frozen: bool = False, name: str = "parameter") -> None:
         super().__init__(name)
         self._value, self.frozen = finite(value, f"Parameter {self}").copy(), frozen
@@ -223,6 +226,11 @@ class Parameter(Signal):
     def value(self, value: ArrayLike) -> None:
         self._value = self.fitted(value, repr(self))
 
+    def wire_source(self, elaboration: Elaboration) -> Signals:
+        name = elaboration.name_of(self)
+        with elaboration.net.layer(name.rpartition(".")[0]):
+            return elaboration.net.parameter(name, self.value, self.frozen)
+
     def fitted(self, value: ArrayLike, name: str) -> Floats:
         """`value` as this parameter would keep it. One number fills the whole tensor."""
         array = finite(value, f"Parameter {name}")
@@ -234,9 +242,17 @@ class Parameter(Signal):
 class Placeholder(Signal):
     """An input. Without a shape, it takes that of what is fed to it."""
 
+    is_named = True
+
     def __init__(self, shape: Shape | int | None = None, name: str = "x") -> None:
         super().__init__(name)
         self.declared = None if shape is None else shape_of(shape, f"The shape of {self}")
+
+    def wire_source(self, elaboration: Elaboration) -> Signals:
+        if self.declared is None:
+            raise InputError(f"Placeholder {self} has no shape. Give it one.")
+        elaboration.feed(self, self.declared)
+        return elaboration.signals(self)
 
     def connect(self, source: Signal) -> None:
         """Drive this placeholder from a signal, so that graphs drawn apart become one."""
@@ -263,7 +279,3 @@ def signal(value: Any) -> Signal:
         return value
     array = finite(value, f"A constant ({origin()})").copy()
     return Signal("constant", lambda net: net.constant(array))
-
-
-def apply_rule(rule: Rule, net: Builder, *operands: Signals) -> Signals:
-    return net.apply(rule, *operands)

@@ -11,7 +11,7 @@ from selfdual.describe import operations
 from selfdual.errors import InputError
 from selfdual.netlist.builder import Builder, Signals
 from selfdual.netlist.netlist import Mask
-from selfdual.rules import elements
+from selfdual.rules import converters
 
 # For each axis, the padding before and after. "same" puts an odd one after, "same_lower" before.
 type Padding = Sequence[tuple[int, int]] | str
@@ -105,7 +105,7 @@ def convolve(
 
 def max_pool(net: Builder, x: Signals, window: Window) -> Signals:
     seen, inside, _ = (_kernel_last(each, window) for each in window.slide(net, x))
-    return operations.tournament(net, elements.maximum, seen, inside)
+    return operations.tournament(net, converters.maximum, seen, inside)
 
 
 def average_pool(net: Builder, x: Signals, window: Window, count_padding: bool) -> Signals:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from selfdual.elements.kinds import Role
 from selfdual.engines.arithmetic import Real, Words, arithmetic_of
 from selfdual.errors import InputError
 from selfdual.hardware.draws import WORD, Purpose, bell, draw, stream
@@ -14,7 +15,6 @@ from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Floats, Indices, Mask
 from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.kinds import Role
 from selfdual.wiring.quantities import quantities
 
 
@@ -65,8 +65,8 @@ class Chip:
         dead = self._chosen(Purpose.DEAD, np.arange(circuit.element_count), flaws.dead_share)
         for pattern in flaws.dead:
             dead[circuit.select_elements(pattern)] = True
-        for bank in circuit.banks:
-            dead[bank.elements] &= not bank.kind.outside and bank is not circuit.evaluator.bank
+        for array in circuit.arrays:
+            dead[array.elements] &= not array.kind.outside and array is not circuit.evaluator.array
         return dead
 
     @cached_property

@@ -19,7 +19,7 @@ from selfdual.timing.hazards import Hazard
 from selfdual.timing.schedule import Schedule
 from selfdual.timing.storage import Stored
 
-type Counts = NDArray[np.int64]
+type Overflows = NDArray[np.int64]
 
 NO_LOSS = Loss(given.rule, weight=0.0)
 
@@ -48,7 +48,7 @@ class Trace:
     input_gradients: Words  # (sample, input)
     parameter_gradients: Words  # summed over the samples
     probed: Words  # (sample, probe); 0 on a link that the run does not use
-    overflows: Counts  # by layer
+    overflows: Overflows  # by layer
     stored: Stored
     hazard: Hazard | None
 
@@ -97,7 +97,7 @@ class Learned:
 
 # Trains on the rows of (inputs, targets) given by an order, changing `Learned` in place.
 # Returns each sample's outputs as the chip gave them, and the overflows by layer.
-type Trainer = Callable[[Learned, Words, Words, NDArray[np.int64]], tuple[Words, Counts]]
+type Trainer = Callable[[Learned, Words, Words, NDArray[np.int64]], tuple[Words, Overflows]]
 
 
 def losses_by_output(netlist: Netlist, evaluator: Evaluator) -> Iterator[tuple[slice, Loss]]:

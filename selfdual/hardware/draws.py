@@ -31,9 +31,13 @@ def mix(word: Word) -> Word:
     return word ^ ((word >> 16) & HALF_WORD)
 
 
+def stream_base(seed: int, purpose: int) -> Word:
+    return mix((mix(seed) + purpose) & WORD)
+
+
 def stream(seed: int, purpose: int, sample: int) -> Word:
     """What all draws for one purpose and one running sample number have in common."""
-    return mix((mix((mix(seed) + purpose) & WORD) + sample) & WORD)
+    return mix((stream_base(seed, purpose) + sample) & WORD)
 
 
 def draw(stream: Word, key: Word) -> Word:

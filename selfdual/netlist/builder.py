@@ -1,7 +1,6 @@
 """Wiring a network by hand: one element at a time, or a whole array of them."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from selfdual.elements import catalogue
 from selfdual.errors import NAMES_LISTED, InputError, listing, notice
 from selfdual.netlist.assembly import Piece, assemble, piece_of, unreached
 from selfdual.netlist.limits import check_size
-from selfdual.netlist.names import Shape
+from selfdual.netlist.names import Namespace, Shape
 from selfdual.netlist.netlist import Basic, Floats, Group, Indices, Netlist, Part, finite
-from selfdual.rules import elements
 from selfdual.rules.rule import Rule
 
 # A record, not a bare integer: arrays of signals can be indexed, reshaped, broadcast and
@@ -44,8 +43,7 @@ class Builder:
         self._pieces: list[Piece] = []
         self._parameters: dict[str, Floats] = {}
         self._frozen: set[str] = set()
-        self._names: set[str] = set()
-        self._repeats: Counter[str] = Counter()
+        self._names = Namespace()
         self._layer = ""
         self._rank = np.zeros(64, np.int32)  # of each element so far, with room to grow
         self._held = np.zeros(64, bool)
@@ -64,9 +62,12 @@ class Builder:
         shape = (shape,) if isinstance(shape, int) else tuple(shape)
         if any(size < 1 for size in shape):
             raise InputError(f"Input '{name}' has shape {shape}. Every size must be at least 1.")
-        return self._terminal(Basic.input, name, "input", shape)
+        return self._terminal(Basic.input, self._own(name), "input", shape)
 
     def parameter(self, name: str, value: ArrayLike, frozen: bool = False) -> Signals:
+        return self._parameter(self._own(name), value, frozen)
+
+    def _parameter(self, name: str, value: ArrayLike, frozen: bool) -> Signals:
         array = finite(value, f"Parameter '{name}'")
         signals = self._terminal(Basic.parameter, name, self._layer or self.name, array.shape)
         self._parameters[name] = array.copy()
@@ -76,7 +77,7 @@ class Builder:
 
     def constant(self, value: ArrayLike) -> Signals:
         """A frozen parameter with a name of its own."""
-        return self.parameter(self._fresh("constant"), value, frozen=True)
+        return self._parameter(self._fresh("constant"), value, frozen=True)
 
     def is_held(self, signals: Signals) -> bool:
         """Whether these signals are parameters, or are made from parameters alone."""
@@ -101,10 +102,10 @@ class Builder:
         return self._elementwise(rule, operands, name)
 
     def synapse(self, weight: Signals, x: Signals, name: str | None = None) -> Signals:
-        return self.apply(elements.synapse, weight, x, name=name)
+        return self.apply(catalogue.synapse, weight, x, name=name)
 
     def multiplier(self, x1: Signals, x2: Signals, name: str | None = None) -> Signals:
-        return self.apply(elements.multiplier, x1, x2, name=name)
+        return self.apply(catalogue.multiplier, x1, x2, name=name)
 
     def adder(self, *terms: Signals, name: str | None = None) -> Signals:
         """An adder for each position of the terms."""
@@ -168,11 +169,13 @@ class Builder:
         frozen, notes = frozenset(self._frozen), tuple(self.notes)
         return Netlist(self.name, *assemble(self._pieces), dict(self._parameters), frozen, notes)
 
-    def _terminal(self, part: Basic, name: str, layer: str, shape: Shape) -> Signals:
-        if name in self._names:
+    def _own(self, name: str) -> str:
+        if self._names.fresh(name) != name:
             raise InputError(f"Two parts of the network are named '{name}'. Rename one.")
+        return name
+
+    def _terminal(self, part: Basic, name: str, layer: str, shape: Shape) -> Signals:
         self.check_room(math.prod(shape), name)
-        self._names.add(name)
         return self._add(part, name, layer, shape, np.empty(0, np.int32), 0)
 
     def _elementwise(self, part: Part, operands: Sequence[Signals], name: str | None) -> Signals:
@@ -193,7 +196,6 @@ class Builder:
         self, part: Part, name: str | None, shape: Shape, sources: Indices, counts: Any
     ) -> Signals:
         name, layer = self._fresh(name or part.name), self._layer or self.name
-        self._names.add(name)
         return self._add(part, name, layer, shape, sources, counts)
 
     def _add(
@@ -212,11 +214,7 @@ class Builder:
         return np.arange(start, stop, dtype=np.int32).view(SIGNAL).reshape(shape)
 
     def _fresh(self, name: str) -> str:
-        stem = candidate = f"{self._layer}.{name}" if self._layer else name
-        while candidate in self._names:
-            self._repeats[stem] += 1
-            candidate = f"{stem}_{self._repeats[stem] + 1}"
-        return candidate
+        return self._names.fresh(f"{self._layer}.{name}" if self._layer else name)
 
     def _numbers(self, signals: Signals, reader: str) -> Indices:
         if getattr(signals, "dtype", None) != SIGNAL:

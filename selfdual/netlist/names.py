@@ -1,9 +1,8 @@
 """Names such as `hidden.synapse[3,2].x`, made and matched without listing them all."""
 
 import re
-from collections.abc import Container
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,10 +17,25 @@ def indexed(name: str, shape: Shape, place: int) -> str:
     return f"{name}[{','.join(map(str, np.unravel_index(place, shape)))}]" if shape else name
 
 
-def unused(name: str, taken: Container[str]) -> str:
-    """`name`, or else the first of name_2, name_3, ... that is not taken."""
-    names = (f"{name}_{number}" if number > 1 else name for number in count(1))
-    return next(each for each in names if each not in taken)
+class Namespace:
+    """Gives out names that are not taken: x, x_2, x_3; or, `primed`, x, x', x''."""
+
+    def __init__(
+        self, taken: Iterable[str] = (), primed: bool = False, key: Callable[[str], str] = str
+    ) -> None:
+        """Names with the same `key` count as the same."""
+        self._primed, self._key, self._uses = primed, key, dict.fromkeys(map(key, taken), 1)
+
+    def __contains__(self, name: str) -> bool:
+        return self._key(name) in self._uses
+
+    def fresh(self, stem: str) -> str:
+        name, key = stem, self._key(stem)
+        while name in self:
+            self._uses[key] += 1
+            name = f"{name}'" if self._primed else f"{stem}_{self._uses[key]}"
+        self._uses[self._key(name)] = 1
+        return name
 
 
 def _glob(text: str) -> re.Pattern[str]:

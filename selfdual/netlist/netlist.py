@@ -107,6 +107,12 @@ class Netlist:
     def group_of(self, elements: ArrayLike) -> Any:
         return np.searchsorted(self.bounds, elements, side="right") - 1
 
+    def by_group(self, elements: Indices) -> Iterator[tuple[int, slice]]:
+        """For ascending element numbers: each group that has some, and their places among them."""
+        cuts = np.searchsorted(elements, self.bounds)
+        for g in np.flatnonzero(np.diff(cuts)).tolist():
+            yield g, slice(int(cuts[g]), int(cuts[g + 1]))
+
     def element_name(self, element: int) -> str:
         group = self.groups[self.group_of(element)]
         return indexed(group.name, group.shape, self.place[element])

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from selfdual.elements.serialising import require, rule_data, rule_from
 from selfdual.netlist.limits import check_size
 from selfdual.netlist.netlist import Basic, Group, Netlist, finite, size_of, unflatten
 from selfdual.rules.rule import Rule
-from selfdual.rules.serialising import require, rule_data, rule_from
 
 type Arrays = dict[str, NDArray[Any]]
 

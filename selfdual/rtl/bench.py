@@ -15,7 +15,7 @@ from selfdual.hardware.fixed import Quantity
 from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Indices
 from selfdual.rtl.design import Design
-from selfdual.rtl.layout import Layout
+from selfdual.rtl.hierarchy import Hierarchy
 from selfdual.rtl.library import Files, render
 from selfdual.rtl.names import indices, quoted
 from selfdual.rtl.top import top_ports
@@ -51,7 +51,7 @@ class Probe(NamedTuple):
 
 def check_size(design: Design, samples: int, columns: int) -> None:
     """Before any vector is made. `columns` is the number of inputs and targets in a sample."""
-    steps = -(-samples // design.lesson.batch)
+    steps = -(-samples // design.training.batch)
     words = steps * len(design.parameters) + 4 * samples * columns
     step_cycles = design.round_trip + design.settling + len(design.parameters) + 2
     cycles = (samples + REPEATED) * design.interval + (steps + 5) * step_cycles
@@ -65,10 +65,10 @@ def check_size(design: Design, samples: int, columns: int) -> None:
 class Bench:
     """Loads and reads the parameters, trains on the samples, then runs some without learning."""
 
-    def __init__(self, layout: Layout, inputs: Words, targets: Words, engine: str) -> None:
-        self.layout, self.design = layout, layout.design
+    def __init__(self, hierarchy: Hierarchy, inputs: Words, targets: Words, engine: str) -> None:
+        self.hierarchy, self.design = hierarchy, hierarchy.design
         self.inputs, self.targets = inputs, targets
-        inlets = len(layout.circuit.source)
+        inlets = len(hierarchy.circuit.source)
         crossings = inlets * (len(inputs) + REPEATED)
         self.watches_links = inlets <= MOST_WATCHED and crossings <= MOST_ARRIVALS
         self.engine = choose(engine, crossings)
@@ -102,8 +102,8 @@ class Bench:
             "testbench.v",
             top=top,
             design=design,
-            layout=self.layout,
-            ports=top_ports(self.layout),
+            hierarchy=self.hierarchy,
+            ports=top_ports(self.hierarchy),
             probes=self.probes,
             actions=Action,
             signal=signal,
@@ -122,7 +122,11 @@ class Bench:
     def _rehearse(self) -> None:
         """Run the simulator, and note the cycle of everything."""
         design, learned, engine = self.design, self.learned, engine_named(self.engine)
-        lesson, count, train = design.lesson, len(learned.parameters), engine.trainer(design.lesson)
+        training, count, train = (
+            design.training,
+            len(learned.parameters),
+            engine.trainer(design.training),
+        )
         fraction = design.format(Quantity.WEIGHT).fraction
 
         def sweep(cycle: int, action: Action, invert: bool = False) -> int:
@@ -139,12 +143,12 @@ class Bench:
         first_watched = changed + 1
 
         order = np.arange(len(self.inputs))
-        batches = np.split(order, range(lesson.batch, len(order), lesson.batch))
+        batches = np.split(order, range(training.batch, len(order), training.batch))
         repeated = np.resize(order, REPEATED if self.watches_links else 2)
         inlets, columns = np.unique([probe.inlet for probe in self.probes], return_inverse=True)
         for rows in (*batches, repeated):
             data = self.inputs[rows], self.targets[rows]
-            job = Job(lesson.chip, learned.parameters, *data, lesson.evaluator)
+            job = Job(training.chip, learned.parameters, *data, training.evaluator)
             probes: Indices = inlets.astype(np.int32)
             trace = engine.run(replace(job, probes=probes, first_sample=learned.samples))
             starts = changed + 1 + design.settling + design.interval * np.arange(len(rows))
@@ -169,10 +173,10 @@ class Bench:
         self._arrivals += rows[0], rows[1:, ticks >= 0].reshape(-1, 3)
 
     def _link_probes(self) -> Iterator[Probe]:
-        layout, circuit = self.layout, self.layout.circuit
-        for port in (port for unit in layout.units for port in unit.inlets):
+        hierarchy, circuit = self.hierarchy, self.hierarchy.circuit
+        for port in (port for unit in hierarchy.units for port in unit.inlets):
             for inlet in port.numbers.tolist():
-                net, returns = f"chip.{layout.inlet_nets[inlet]}", int(layout.returns[inlet])
+                net, returns = f"chip.{hierarchy.inlet_nets[inlet]}", int(hierarchy.returns[inlet])
                 bits = port.format.bits
                 yield Probe(
                     2 * int(circuit.links_of(inlet)) + returns,
@@ -185,26 +189,26 @@ class Bench:
                 )
 
     def _port_probes(self, links: int) -> list[Probe]:
-        layout, design, circuit = self.layout, self.design, self.layout.circuit
+        hierarchy, design, circuit = self.hierarchy, self.design, self.hierarchy.circuit
         probes: list[Probe] = []
 
         def add(*fields: Any) -> None:
             probes.append(Probe(2 * (links + len(probes)), *fields))
 
         tick = int(design.start[circuit.evaluator.firings][0])
-        for tensor in layout.outputs:
+        for tensor in hierarchy.outputs:
             form, names = tensor.format, _element_names(tensor.name, tensor.shape)
-            words = layout.slices("out_{}", [tensor], form.bits)
+            words = hierarchy.slices("out_{}", [tensor], form.bits)
             for name, word, inlet in zip(
                 names, words, circuit.output_inlets[tensor.own], strict=True
             ):
                 add(f"output {name}", "outputs_valid", word, inlet, tick, form.fraction)
         form = design.format(Quantity.GRADIENT)
         for name, strobe, word, inlet in zip(
-            (name for each in layout.inputs for name in _element_names(each.name, each.shape)),
-            layout.slices("arrived_{}", layout.inputs, 1),
-            layout.slices("gradient_{}", layout.inputs, form.bits),
-            layout.gradient_inlet,
+            (name for each in hierarchy.inputs for name in _element_names(each.name, each.shape)),
+            hierarchy.slices("arrived_{}", hierarchy.inputs, 1),
+            hierarchy.slices("gradient_{}", hierarchy.inputs, form.bits),
+            hierarchy.gradient_inlet,
             strict=False,
         ):
             if inlet >= 0:

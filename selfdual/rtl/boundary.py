@@ -4,23 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
+from selfdual.elements.kinds import Operation, Result
 from selfdual.engines.job import losses_by_output
 from selfdual.hardware.fixed import DRAW_BITS, Quantity
 from selfdual.rtl.datapath import Value, constant, word_on
-from selfdual.rtl.elements import Element
-from selfdual.rtl.layout import Layout, Unit
+from selfdual.rtl.elements import ElementWriter
+from selfdual.rtl.hierarchy import Hierarchy, Unit
 from selfdual.rtl.library import Library
-from selfdual.rtl.module import Connection, Module, joined, literal
+from selfdual.rtl.module import Connection, VerilogModule, joined, literal
 from selfdual.rtl.names import texts
-from selfdual.wiring.kinds import Does, Result
 
 
-def module_of(layout: Layout, unit: Unit, library: Library) -> Module:
-    does = unit.bank.kind.results[0].does if unit.bank.kind.results else Does.PASS
-    return WRITERS.get(does, Element)(layout, unit, library).write()
+def module_of(hierarchy: Hierarchy, unit: Unit, library: Library) -> VerilogModule:
+    operation = unit.array.kind.results[0].operation if unit.array.kind.results else Operation.PASS
+    return WRITERS.get(operation, ElementWriter)(hierarchy, unit, library).write()
 
 
-class Terminal(Element):
+class TerminalWriter(ElementWriter):
     """Sends `value` into the network."""
 
     value: Value
@@ -33,19 +33,19 @@ class Terminal(Element):
         return word_on(self.module.port("input", port, form.bits, connection), form)
 
 
-class Target(Terminal):
+class TargetWriter(TerminalWriter):
     def prepare(self, received: list[tuple[str, Value]]) -> None:
         bits = self.design.format(Quantity.SIGNAL).bits
-        targets = self.layout.slices("target_{}", self.layout.outputs, bits)
+        targets = self.hierarchy.slices("target_{}", self.hierarchy.outputs, bits)
         self.value = self.given("given", targets[self.unit.rows])
 
 
-class Input(Terminal):
+class InputWriter(TerminalWriter):
     def prepare(self, received: list[tuple[str, Value]]) -> None:
         module, form = self.module, self.design.format(Quantity.GRADIENT)
 
         def own(port: str, width: int) -> Connection:
-            return self.layout.slices(port, self.layout.inputs, width)[self.unit.rows]
+            return self.hierarchy.slices(port, self.hierarchy.inputs, width)[self.unit.rows]
 
         self.value = self.given("given", own("in_{}", self.design.format(Quantity.SIGNAL).bits))
         module.port("output", "result", form.bits, own("gradient_{}", form.bits))
@@ -57,7 +57,7 @@ class Input(Terminal):
         module.add(f"assign result = {result};", f"assign arrived = {arrived};")
 
 
-class Parameter(Terminal):
+class ParameterWriter(TerminalWriter):
     """A register that can be loaded and read, and that descends by its summed gradients."""
 
     def prepare(self, received: list[tuple[str, Value]]) -> None:
@@ -81,7 +81,7 @@ class Parameter(Terminal):
 
     def _summed(self, strobe: str, gradient: Value) -> Value:
         """The exact sum of a batch's gradients."""
-        module, batch = self.module, self.design.lesson.batch
+        module, batch = self.module, self.design.training.batch
         total = replace(gradient, low=gradient.low * batch, high=gradient.high * batch)
         net = module.read(module.wire("total", total.width, kind="reg"))
         added = f"{net} + " * (batch > 1) + self.path.text(gradient, total.width)
@@ -94,7 +94,7 @@ class Parameter(Terminal):
 
     def _descended(self, total: Value) -> Value:
         """As `fixed.descended`."""
-        multiplier, shift = self.design.lesson.optimiser.fixed_rate()
+        multiplier, shift = self.design.training.optimiser.fixed_rate()
         self.module.add(f"// SGD at a rate of {multiplier} / 2**{shift}")
         change = self.rounded(
             self.path.product(constant(multiplier, shift), total),
@@ -105,23 +105,23 @@ class Parameter(Terminal):
         return self.limited(self.path.difference(self.value, change), Quantity.WEIGHT)
 
 
-class Evaluator(Terminal):
+class EvaluatorWriter(TerminalWriter):
     """It also shows the outputs, all together, in the cycle in which it starts."""
 
     def prepare(self, received: list[tuple[str, Value]]) -> None:
-        layout, losses = self.layout, self.design.lesson.evaluator
-        self._ports = [port.name for port in self.unit.bank.kind.ports]
+        hierarchy, losses = self.hierarchy, self.design.training.evaluator
+        self._ports = [port.name for port in self.unit.array.kind.ports]
         self._losses = [
             loss
-            for own, loss in losses_by_output(layout.circuit.netlist, losses)
+            for own, loss in losses_by_output(hierarchy.circuit.netlist, losses)
             for _ in range(own.start, own.stop)
         ]
         bits = self.design.format(Quantity.SIGNAL).bits
-        self._targets = layout.slices("target_{}", layout.outputs, bits)
+        self._targets = hierarchy.slices("target_{}", hierarchy.outputs, bits)
 
     def from_outside(self, result: Result, column: int) -> Value:
         outputs, loss = len(self._losses), self._losses[column]
-        if len(self._ports) > outputs:  # an element of the network gets its targets over links
+        if self.unit.array.kind.takes_targets:
             target = self.recall(self._ports[outputs + column])
         else:
             given = self.given(f"target{column}_given", self._targets[column])
@@ -133,11 +133,11 @@ class Evaluator(Terminal):
         exact = self.design.arithmetic.working.fraction
         return self.fitted(gradient, result.quantity, exact, self.draw_for(result))
 
-    def write(self) -> Module:
+    def write(self) -> VerilogModule:
         module = super().write()
         module.port("output", "shown", 1, "outputs_valid")
         module.add("", f"assign shown = {module.read(self.fire)};")
-        for tensor in self.layout.outputs:
+        for tensor in self.hierarchy.outputs:
             port, form = f"{tensor.identifier}_shown", tensor.format
             words = [self.path.word(self.recall(name), form) for name in self._ports[tensor.own]]
             module.port("output", port, tensor.size * form.bits, f"out_{tensor.identifier}")
@@ -145,9 +145,9 @@ class Evaluator(Terminal):
         return module
 
 
-WRITERS: dict[Does, type[Element]] = {
-    Does.INPUT: Input,
-    Does.TARGET: Target,
-    Does.PARAMETER: Parameter,
-    Does.EVALUATE: Evaluator,
+WRITERS: dict[Operation, type[ElementWriter]] = {
+    Operation.INPUT: InputWriter,
+    Operation.TARGET: TargetWriter,
+    Operation.PARAMETER: ParameterWriter,
+    Operation.EVALUATE: EvaluatorWriter,
 }

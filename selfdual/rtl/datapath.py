@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from selfdual.hardware.fixed import Fit, Format
-from selfdual.rtl.module import Module, literal
+from selfdual.rtl.module import VerilogModule, literal
 
 TERMS_A_LINE = 4
 
@@ -44,7 +44,7 @@ def word_on(net: str, form: Format) -> Value:
 
 
 class Datapath:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: VerilogModule) -> None:
         self.module = module
         self._made: dict[tuple[str, int], str] = {}
 

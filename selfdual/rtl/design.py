@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from selfdual.elements.kinds import ElementKind, Operation
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.job import TrainingJob
 from selfdual.errors import InputError, listing
@@ -19,7 +20,6 @@ from selfdual.rules.updates import Optimiser
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, Schedule
 from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.kinds import Does, Kind
 from selfdual.wiring.quantities import quantities
 
 # An adder's derivative is exactly 1, which the signals' format may not hold.
@@ -61,17 +61,17 @@ def _strengths(setting: float | dict[str, float]) -> Iterable[float]:
 class Design:
     """A chip that learns, with storage enough for a sample every `interval` ticks."""
 
-    lesson: TrainingJob
+    training: TrainingJob
     schedule: Schedule
     interval: int
 
     @property
     def circuit(self) -> Circuit:
-        return self.lesson.chip.circuit
+        return self.training.chip.circuit
 
     @cached_property
     def arithmetic(self) -> Fixed:
-        return Fixed(self.lesson.chip.hardware.numbers)
+        return Fixed(self.training.chip.hardware.numbers)
 
     @cached_property
     def parameters(self) -> Words:
@@ -97,27 +97,27 @@ class Design:
     @cached_property
     def format_numbers(self) -> NDArray[np.uint8]:
         """For each signal, the first place of its format in `formats`."""
-        banks = tuple(
-            replace(bank, kind=_with_exact_ones(bank.kind)) for bank in self.circuit.banks
+        arrays = tuple(
+            replace(array, kind=_with_exact_ones(array.kind)) for array in self.circuit.arrays
         )
         firsts = np.array([self.formats.index(each) for each in self.formats], np.uint8)
-        return firsts[quantities(replace(self.circuit, banks=banks))]
+        return firsts[quantities(replace(self.circuit, arrays=arrays))]
 
     @cached_property
     def delays(self) -> tuple[Indices, Indices]:
         """As `delays_of`, but what is held takes only the one cycle of its output register."""
-        work, travel = delays_of(self.circuit, self.lesson.chip.hardware.delay)
+        work, travel = delays_of(self.circuit, self.training.chip.hardware.delay)
         held = self.schedule.start == HELD
         return np.where(held, 0, work), np.where(held, 1, travel)
 
     @property
     def round_trip(self) -> int:
-        return self.schedule.one_at_a_time(self.lesson.chip.hardware.delay)
+        return self.schedule.one_at_a_time(self.training.chip.hardware.delay)
 
     @cached_property
     def settling(self) -> int:
         """The cycles before tick 0 in which changed parameters reach their readers."""
-        return int(self._loading[1].max()) + 1 + self.lesson.chip.hardware.delay.turnaround
+        return int(self._loading[1].max()) + 1 + self.training.chip.hardware.delay.turnaround
 
     @cached_property
     def start(self) -> Indices:
@@ -143,15 +143,15 @@ class Design:
         arrival = np.zeros(circuit.signal_count, np.int32)
         for stage, rows, _ in circuit.segments:
             if (held := self.schedule.start[stage.firings][rows] == HELD).any():
-                sources = stage.bank.by_port(circuit.source)[rows, stage.ports]
+                sources = stage.array.by_port(circuit.source)[rows, stage.ports]
                 start[stage.firings][rows] = begins = arrival[sources].max(axis=1, initial=0)
-                stage.bank.by_result(arrival)[stage.results, rows] = (begins + 1) * held
+                stage.array.by_result(arrival)[stage.results, rows] = (begins + 1) * held
         return start, arrival
 
 
-def _with_exact_ones(kind: Kind) -> Kind:
+def _with_exact_ones(kind: ElementKind) -> ElementKind:
     def marked(result: Any) -> Any:
-        is_one = result.does is Does.ONE and result.quantity is not Quantity.STROBE
+        is_one = result.operation is Operation.ONE and result.quantity is not Quantity.STROBE
         return result._replace(quantity=ONE) if is_one else result
 
     firings = (replace(each, results=tuple(map(marked, each.results))) for each in kind.firings)

@@ -11,45 +11,50 @@ from functools import cache
 
 import numpy as np
 
+from selfdual.elements.kinds import Operation, Result
 from selfdual.errors import InputError
-from selfdual.hardware.draws import WORD, Purpose, mix
+from selfdual.hardware.draws import WORD, Purpose, stream_base
 from selfdual.hardware.fixed import DRAW_BITS, Quantity
 from selfdual.netlist.netlist import Indices
 from selfdual.rtl.datapath import Datapath, Value, constant, word_on
 from selfdual.rtl.formulas import Formulas
-from selfdual.rtl.layout import ONE_WAY, Inlet, Layout, Unit
+from selfdual.rtl.hierarchy import ONE_WAY, Hierarchy, Inlet, Unit
 from selfdual.rtl.library import Library
-from selfdual.rtl.module import Module, joined, literal
+from selfdual.rtl.module import VerilogModule, joined, literal
 from selfdual.rtl.names import Texts, identifier, texts
 from selfdual.wiring.circuit import Stage
-from selfdual.wiring.kinds import Does, Result
 
 type Draw = Callable[[], Value]  # called only if the rounding needs one, since it builds logic
 
 
-class Element:
+class ElementWriter:
     """Writes `module`. The terminals and the evaluator add to it what lies beyond their links."""
 
-    def __init__(self, layout: Layout, unit: Unit, library: Library) -> None:
-        self.layout, self.design, self.unit, self.library = layout, layout.design, unit, library
-        circuit = layout.circuit
+    def __init__(self, hierarchy: Hierarchy, unit: Unit, library: Library) -> None:
+        self.hierarchy, self.design, self.unit, self.library = (
+            hierarchy,
+            hierarchy.design,
+            unit,
+            library,
+        )
+        circuit = hierarchy.circuit
         # A comment that began with a user's name could be a directive to a tool.
         purpose = f"Element {identifier(unit.title)}, in the {circuit.construction} construction."
-        self.module = Module(library.name(unit.title), purpose, len(unit.rows))
+        self.module = VerilogModule(library.name(unit.title), purpose, len(unit.rows))
         self.path = Datapath(self.module)
         self.formulas = Formulas(self.path, self.design.arithmetic.working, library)
-        self.stages = [stage for stage in circuit.stages if stage.bank is unit.bank]
+        self.stages = [stage for stage in circuit.stages if stage.array is unit.array]
         # For each register: its strobe, its value in that cycle, and its tick.
         self._registers: dict[str, tuple[str, Value, Indices]] = {}
         self._recalled: dict[str, Value] = {}
         self._kept: dict[tuple[Value, str, str], Value] = {}
 
-    def write(self) -> Module:
+    def write(self) -> VerilogModule:
         unit, design = self.unit, self.design
         for name in ("clk", "reset"):
             self.module.port("input", name, 1, name)
         received = [self._receive(inlet) for inlet in unit.inlets]
-        for port, inlet, own in zip(unit.bank.kind.ports, unit.inlets, received, strict=False):
+        for port, inlet, own in zip(unit.array.kind.ports, unit.inlets, received, strict=False):
             ticks = design.arrival[design.circuit.source[inlet.numbers]]
             self._registers[port.name] = *own, ticks
         self.prepare(received)
@@ -99,7 +104,7 @@ class Element:
         return self.path.limited(value, self.design.format(quantity), wraps)
 
     def draw(self, stream: str, first_key: int) -> Value:
-        """As `draws.draw`, with keys that count up along the bank's rows."""
+        """As `draws.draw`, with keys that count up along the array's rows."""
         row = self.tied("row", DRAW_BITS, self.unit.rows)
         word = self._mixed(f"{stream} + {row} + {literal(first_key, DRAW_BITS)}")
         return Value(word, 0, WORD, 0)
@@ -111,7 +116,7 @@ class Element:
 
     def _receive(self, inlet: Inlet) -> tuple[str, Value]:
         module = self.module
-        nets: Texts = self.layout.inlet_nets[inlet.numbers]
+        nets: Texts = self.hierarchy.inlet_nets[inlet.numbers]
         reads, drives = inlet.strobes
         value = constant(1)  # all that a link with no bits can say
         if inlet.format.bits:
@@ -152,22 +157,22 @@ class Element:
         return f"&{joined(terms)}" if terms[1:] else terms[0]
 
     def _depth(self, name: str, born: Indices) -> str:
-        number = self.unit.bank.kind.registers.get(name, "")
+        number = self.unit.array.kind.registers.get(name, "")
         label = f"depth{number}_{identifier(f'{name} {self.stage.firing.name}')}"
         return self.module.setting(label, self.design.depth(born, self.start))
 
     def _make(self, result: Result, column: int) -> Value:
         path, arithmetic = self.path, self.design.arithmetic
-        if result.does is Does.ONE:
+        if result.operation is Operation.ONE:
             return constant(1)
         operands = [self.recall(name) for name in result.operands]
-        if result.does is Does.PASS:
+        if result.operation is Operation.PASS:
             return (
                 path.choice(operands[1], operands[0], constant(0)) if operands[1:] else operands[0]
             )
-        if result.does is Does.PRODUCT:
+        if result.operation is Operation.PRODUCT:
             value, exact = path.product(*operands), 2 * arithmetic.carried.fraction
-        elif result.does is Does.SUM:
+        elif result.operation is Operation.SUM:
             value, exact = path.sum(operands), arithmetic.carried.fraction
         elif result.program:
             value = self.formulas.run(result.program, operands, self.unit.title)
@@ -177,7 +182,7 @@ class Element:
         return self.fitted(value, result.quantity, exact, self.draw_for(result))
 
     def draw_for(self, result: Result) -> Draw:
-        return lambda: self.draw(self._stream(), int(self.unit.bank.signal(result.name)[0]))
+        return lambda: self.draw(self._stream(), int(self.unit.array.signal(result.name)[0]))
 
     def _make_stream(self) -> str:
         """A firing counts its samples. What is held goes by the first sample of the batch."""
@@ -193,7 +198,7 @@ class Element:
                 f"    else if ({module.read(self.fire)}) {sample} <= {sample} + 1;",
             )
             sample = f"({held} > 0 ? {first} : {sample})" if first else sample
-        base = stream_base(self.design.lesson.chip.seed, Purpose.ROUNDING)
+        base = stream_base(self.design.training.chip.seed, Purpose.ROUNDING)
         return module.read(self._mixed(f"{literal(base, DRAW_BITS)} + {sample}"))
 
     def _mixed(self, word: str) -> str:
@@ -217,7 +222,7 @@ class Element:
                 value = self._queue("worked", waits, self.fire, value)
                 value = self._queue("sent", "1", done, value)
             if outlet.name:
-                nets: Texts = self.layout.signal_nets[outlet.signals]
+                nets: Texts = self.hierarchy.signal_nets[outlet.signals]
                 if bits := outlet.format.bits:
                     module.port("output", f"{outlet.name}_data", bits, nets + "_data")
                     module.add(
@@ -263,8 +268,3 @@ def bus_width(unit: Unit, inlet: Inlet) -> int:
     """A two-way link is as wide as the wider of its two formats."""
     answer = 0 if inlet.answer == ONE_WAY else unit.outlets[inlet.answer].format.bits
     return max(inlet.format.bits, answer)
-
-
-def stream_base(seed: int, purpose: Purpose) -> int:
-    """`draws.stream` is this plus the sample's number, mixed."""
-    return int(mix((mix(seed) + purpose) & WORD))

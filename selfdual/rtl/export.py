@@ -4,7 +4,7 @@ from selfdual.data.encoding import DataEncoding
 from selfdual.engines.arithmetic import Words
 from selfdual.rtl.bench import Bench
 from selfdual.rtl.design import Design
-from selfdual.rtl.layout import Layout
+from selfdual.rtl.hierarchy import Hierarchy
 from selfdual.rtl.library import Library, render
 from selfdual.rtl.names import quoted
 from selfdual.rtl.top import top_ports, write_modules
@@ -15,18 +15,18 @@ def exported(
 ) -> tuple[Library, Bench]:
     """The files, and the test bench, which trains on these samples."""
     netlist = design.circuit.netlist
-    layout, library = Layout(design), Library(netlist.name)
-    write_modules(layout, library)
-    bench = Bench(layout, inputs, targets, engine)
+    hierarchy, library = Hierarchy(design), Library(netlist.name)
+    write_modules(hierarchy, library)
+    bench = Bench(hierarchy, inputs, targets, engine)
     library.files.update(bench.files(library.top))
     readme = render(
         "README.md",
         top=library.top,
         design=design,
         coding=coding,
-        layout=layout,
+        hierarchy=hierarchy,
         bench=bench,
-        ports=top_ports(layout),
+        ports=top_ports(hierarchy),
         code=_code,
     )
     library.files["README.md"] = [readme]

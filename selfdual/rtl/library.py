@@ -8,7 +8,7 @@ import jinja2
 
 from selfdual.hardware.draws import MULTIPLIERS
 from selfdual.rtl.module import vector
-from selfdual.rtl.names import Namespace, identifier
+from selfdual.rtl.names import Identifiers, identifier
 
 PARTS = ("timer", "queue", "mix", "control")
 
@@ -38,7 +38,7 @@ class Library:
     def __init__(self, network: str) -> None:
         self.top = f"sd_{identifier(network)}"
         self.files: Files = {}
-        self._names = Namespace(*PARTS)
+        self._names = Identifiers(*PARTS)
         self._tables: dict[str, str] = {}
 
     def name(self, wanted: str) -> str:

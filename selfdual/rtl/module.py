@@ -30,7 +30,7 @@ def joined(parts: Iterable[str]) -> str:
                                                  break_on_hyphens=False)) + "}"  # fmt: skip
 
 
-class Module:
+class VerilogModule:
     """It notes which bits are read, so that the rest can be declared unused on purpose."""
 
     def __init__(self, name: str, purpose: str, rows: int = 1) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.netlist.names import Shape
+from selfdual.netlist.names import Namespace, Shape
 
 LONGEST = 60
 
@@ -39,17 +39,12 @@ def indices(shape: Shape, separator: str) -> Texts:
     return np.array(list(map(separator.join, product(*axes))), object)
 
 
-class Namespace:
-    """Gives out identifiers that differ even to a file system that ignores letter case."""
+class Identifiers(Namespace):
+    """They differ even to a file system that ignores letter case."""
 
     def __init__(self, *taken: str) -> None:
-        self._repeats = dict.fromkeys(taken, 1)
+        super().__init__(taken, key=str.lower)
 
-    def fresh(self, name: str) -> str:
-        stem = identifier(name)
-        stem = candidate = f"n{stem}" if stem[0].isdigit() else stem
-        while candidate.lower() in self._repeats:
-            self._repeats[stem.lower()] += 1
-            candidate = f"{stem}_{self._repeats[stem.lower()]}"
-        self._repeats[candidate.lower()] = 1
-        return candidate
+    def fresh(self, stem: str) -> str:
+        stem = identifier(stem)
+        return super().fresh(f"n{stem}" if stem[0].isdigit() else stem)

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from selfdual.hardware.draws import Purpose
+from selfdual.hardware.draws import Purpose, stream_base
 from selfdual.hardware.fixed import Quantity
 from selfdual.rtl.boundary import module_of
-from selfdual.rtl.elements import bus_width, stream_base
-from selfdual.rtl.layout import ONE_WAY, Layout, Unit
+from selfdual.rtl.elements import bus_width
+from selfdual.rtl.hierarchy import ONE_WAY, Hierarchy, Unit
 from selfdual.rtl.library import Library, render
-from selfdual.rtl.module import Module, vector
+from selfdual.rtl.module import VerilogModule, vector
 from selfdual.rtl.names import Texts
 
 # Nets that the top level always has, although a network may need none of them.
@@ -28,8 +28,8 @@ class TopPort(NamedTuple):
         return self.width > 1 or self.name.startswith("arrived_")
 
 
-def top_ports(layout: Layout) -> list[TopPort]:
-    design = layout.design
+def top_ports(hierarchy: Hierarchy) -> list[TopPort]:
+    design = hierarchy.design
     signal, gradient, weight = (design.format(q) for q in list(Quantity)[:3])
     ports = [
         ("input", "clk", 1, "One tick is one cycle. Everything happens on the rising edge."),
@@ -49,7 +49,7 @@ def top_ports(layout: Layout) -> list[TopPort]:
         ("input", "write_data", weight.bits, f"Format {weight}."),
         ("output", "read_data", weight.bits, "The parameter at `address`, in the same cycle."),
     ]
-    for t in layout.inputs:
+    for t in hierarchy.inputs:
         name = t.identifier
         ports += [
             (
@@ -72,7 +72,7 @@ def top_ports(layout: Layout) -> list[TopPort]:
             ),
         ]
     ports.append(("output", "outputs_valid", 1, "The `out_` ports hold a sample's outputs."))
-    for t in layout.outputs:
+    for t in hierarchy.outputs:
         name = t.identifier
         ports += [
             (
@@ -86,48 +86,48 @@ def top_ports(layout: Layout) -> list[TopPort]:
     return [TopPort(*port) for port in ports]
 
 
-def write_modules(layout: Layout, library: Library) -> None:
+def write_modules(hierarchy: Hierarchy, library: Library) -> None:
     """Put every module of the design into `library`."""
-    design = layout.design
-    modules = [module_of(layout, unit, library) for unit in layout.units]
+    design = hierarchy.design
+    modules = [module_of(hierarchy, unit, library) for unit in hierarchy.units]
     library.files.update({f"{module.name}.v": [module.text()] for module in modules})
     shared = {name for module in modules for name in module.connections}
     head = render(
         "top.v",
         name=library.top,
         design=design,
-        ports=top_ports(layout),
+        ports=top_ports(hierarchy),
         control=library.part("control", design=design),
         weight=design.format(Quantity.WEIGHT),
         mix=library.part("mix") if "update_stream" in shared else None,
-        update_base=stream_base(design.lesson.chip.seed, Purpose.UPDATE_ROUNDING),
+        update_base=stream_base(design.training.chip.seed, Purpose.UPDATE_ROUNDING),
         unused=[name for name in OPTIONAL if name not in shared],
     )
-    library.files[f"{library.top}.v"] = _text(head, layout, modules)
+    library.files[f"{library.top}.v"] = _text(head, hierarchy, modules)
 
 
-def _text(head: str, layout: Layout, modules: list[Module]) -> Iterator[str]:
+def _text(head: str, hierarchy: Hierarchy, modules: list[VerilogModule]) -> Iterator[str]:
     yield head
     yield "\n    // Links\n"
-    for unit in layout.units:
-        yield from _nets(layout, unit)
+    for unit in hierarchy.units:
+        yield from _nets(hierarchy, unit)
     for outside, heading in ((False, "The network"), (True, "Outside the network")):
         yield f"\n    // {heading}\n"
-        for unit, module in zip(layout.units, modules, strict=True):
-            if unit.bank.kind.outside == outside:
+        for unit, module in zip(hierarchy.units, modules, strict=True):
+            if unit.array.kind.outside == outside:
                 yield module.instances(unit.instances)
     yield "endmodule\n"
 
 
-def _nets(layout: Layout, unit: Unit) -> Iterator[str]:
+def _nets(hierarchy: Hierarchy, unit: Unit) -> Iterator[str]:
     def declared(nets: Texts, bits: int, strobes: str) -> str:
         data = f"wire {vector(bits)}{{0}}_data; " * (bits > 0)
         return "".join(map(f"    {data}wire {strobes};\n".format, nets))
 
     for outlet in unit.outlets:
         if outlet.name:
-            yield declared(layout.signal_nets[outlet.signals], outlet.format.bits, "{0}_valid")
+            yield declared(hierarchy.signal_nets[outlet.signals], outlet.format.bits, "{0}_valid")
     for inlet in unit.inlets:
-        if inlet.answer != ONE_WAY and not layout.returns[inlet.numbers[0]]:
-            nets = layout.inlet_nets[inlet.numbers]
+        if inlet.answer != ONE_WAY and not hierarchy.returns[inlet.numbers[0]]:
+            nets = hierarchy.inlet_nets[inlet.numbers]
             yield declared(nets, bus_width(unit, inlet), "{0}_valid, {0}_return")

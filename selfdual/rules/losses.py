@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from selfdual.errors import InputError, unknown
-from selfdual.rules.elements import exp, log, sigmoid, where
+from selfdual.rules.converters import exp, log, sigmoid, where
 from selfdual.rules.expression import Expression, Op, Term, apply, constant, operand, substitute
 from selfdual.rules.program import Program
 from selfdual.rules.rule import Function, Rule, trace_rule

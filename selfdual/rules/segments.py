@@ -27,7 +27,7 @@ MOST_BITS = 62
 CURVES = Op.DIVIDE + 1
 EXACT = frozenset({Op.ADD, Op.SUBTRACT, Op.LESS, Op.AT_MOST, Op.WHERE, Op.HOLD})  # never round
 
-type Table = NDArray[np.int64]
+type Knots = NDArray[np.int64]
 
 
 class Working(NamedTuple):
@@ -47,7 +47,7 @@ class Working(NamedTuple):
         # A segment's error falls with the square of its length.
         return cls(fraction, Format(bits, fraction).high, min(max(carried.fraction // 2, 3), 10))
 
-    def encode(self, values: Iterable[float]) -> Table:
+    def encode(self, values: Iterable[float]) -> Knots:
         with np.errstate(over="ignore"):
             return np.asarray(from_real(np.nan_to_num(np.fromiter(values, float)), self))
 
@@ -57,7 +57,7 @@ WIDEST = Working(MOST_FRACTION, Format(MOST_BITS, MOST_FRACTION).high, 8)
 
 
 @cache
-def knots(op: Op, working: Working) -> Table:
+def knots(op: Op, working: Working) -> Knots:
     """A curve's values at the ends of its segments: a row for x ≥ 0 and one for x < 0."""
     index = np.arange(((working.top.bit_length() - working.detail + 1) << working.detail) + 1)
     octave = np.maximum((index >> working.detail) - 1, 0)
@@ -67,7 +67,7 @@ def knots(op: Op, working: Working) -> Table:
         return np.stack([working.encode(curve(x)), working.encode(curve(-x))])
 
 
-def tables(programs: Iterable[Program], working: Working) -> Table:
+def tables(programs: Iterable[Program], working: Working) -> Knots:
     """The knots of the curves that `programs` use, indexed by primitive."""
     used = {step.op for program in programs for step in program.steps if step.op < CURVES}
     result = np.zeros((CURVES, *(knots(min(used), working).shape if used else (2, 1))), np.int64)
@@ -101,7 +101,7 @@ def times(a: Word, b: Word, working: Working) -> Word:
     return select(rough > far, working.top, select(rough < -far, -working.top, exact))
 
 
-def along(curves: Table, op: int, x: Word, working: Working) -> Word:
+def along(curves: Knots, op: int, x: Word, working: Working) -> Word:
     """The point at `x` on a curve's line segments."""
     size, knots = select(x < 0, 0 - x, x), curves.shape[2]
     octave = clip(bit_length(size) - working.detail - 1, 0, MOST_BITS)
@@ -126,7 +126,7 @@ def exact_step(op: int, a: Word, b: Word, c: Word, zero: Word, one: Word) -> Wor
     return a + b if op == Op.ADD else a
 
 
-def fixed_step(op: int, a: Word, b: Word, c: Word, working: Working, curves: Table) -> Word:
+def fixed_step(op: int, a: Word, b: Word, c: Word, working: Working, curves: Knots) -> Word:
     """One primitive on working-format integers."""
     if op == Op.FLOOR:
         return saturated(a >> working.fraction << working.fraction, working)
@@ -156,5 +156,5 @@ def run_fixed(program: Program, operands: Sequence[Word], working: Working) -> l
 
 
 @lru_cache(256)
-def _prepared(program: Program, working: Working) -> tuple[Table, list[int]]:
+def _prepared(program: Program, working: Working) -> tuple[Knots, list[int]]:
     return tables([program], working), working.encode(program.constants).tolist()

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, get_origin
 
-from selfdual.api.comparison import Cost, compare, constructions_for
+from selfdual.api.comparison import compare, constructions_for
 from selfdual.api.networks import wire
 from selfdual.api.training import settings_of, train
+from selfdual.costs.cost import Cost
+from selfdual.costs.widths import wires
 from selfdual.data.holding_out import held_count
 from selfdual.data.sources import Data
 from selfdual.data.tables import Names, listed
@@ -15,7 +17,6 @@ from selfdual.netlist.netlist import Netlist
 from selfdual.training.costs import Costs
 from selfdual.training.divergence import DivergenceError
 from selfdual.training.planning import aims_of, freezing
-from selfdual.wiring.widths import wires
 
 type Figures = dict[str, Any]
 

@@ -4,7 +4,7 @@ import io
 import pickle
 from typing import Any
 
-from selfdual.rules.elements import ELEMENTS
+from selfdual.elements.catalogue import ELEMENTS
 from selfdual.rules.losses import LOSSES
 
 # Rules are told apart by identity, so a built-in one must arrive as the worker's own.

@@ -27,7 +27,7 @@ def delays_of(circuit: Circuit, delays: Delays) -> tuple[Indices, Indices]:
             table[name] = np.where(chosen, np.int32(getattr(own, name)), table[name])
     work, travel = np.zeros((2, circuit.firing_count), np.int32)
     for stage in circuit.stages:
-        members = stage.bank.origin if delays.element else 0
+        members = stage.array.origin if delays.element else 0
         travel[stage.firings] = table["link"][members]
         for name in stage.firing.delays:
             work[stage.firings] += table[name][members]

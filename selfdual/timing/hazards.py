@@ -39,7 +39,7 @@ class Hazard(NamedTuple):
         if self.kind is Clash.BUSY_ELEMENT:
             return circuit.element_name(self.number)
         if self.number < len(circuit.source):
-            element, (register, _) = circuit.reader(self.number)
+            element, (register, *_) = circuit.reader(self.number)
         else:
             element, register = circuit.sender(self.number - len(circuit.source))
         return f"{circuit.element_name(element)}.{register}"
@@ -132,26 +132,23 @@ class Overlap:
     def _links(self) -> Iterator[Any]:
         circuit, sent, arrival = self.schedule.circuit, self.schedule.sent, self.schedule.arrival
         kind = Clash.LINK_COLLISION
-        for bank in circuit.banks:
-            signals = bank.by_port(circuit.source)
+        for array in circuit.arrays:
+            signals = array.by_port(circuit.source)
             start = sent[signals]
-            links = circuit.links_of(bank.inlet_numbers())
+            links = circuit.links_of(array.inlet_numbers())
             yield _distinct(kind, links, start, arrival[signals], start, same=True)
-        if circuit.two_way:
-            both = circuit.backward_inlet >= 0
-            links = circuit.forward_inlet[both]
-            directions = circuit.source[links], circuit.source[circuit.backward_inlet[both]]
-            for there, asking in permutations(directions):
-                stop = arrival[there] + self.hardware.delay.turnaround
-                yield _distinct(kind, links, sent[there], stop, sent[asking], same=False)
+        links, returning = circuit.two_way_inlets
+        for there, asking in permutations((circuit.source[links], circuit.source[returning])):
+            stop = arrival[there] + self.hardware.delay.turnaround
+            yield _distinct(kind, links, sent[there], stop, sent[asking], same=False)
 
     def _elements(self) -> Iterator[Any]:
         schedule = self.schedule
-        by_bank: dict[Any, list[slice]] = {}
+        by_array: dict[Any, list[slice]] = {}
         for stage in schedule.circuit.stages:
-            by_bank.setdefault(stage.bank, []).append(stage.firings)
-        for bank, firings in by_bank.items():
-            elements = np.arange(bank.elements.start, bank.elements.stop, dtype=np.int32)
+            by_array.setdefault(stage.array, []).append(stage.firings)
+        for array, firings in by_array.items():
+            elements = np.arange(array.elements.start, array.elements.stop, dtype=np.int32)
             for there in firings:
                 start = schedule.start[there]
                 stop = np.maximum(schedule.end[there], start + 1)

@@ -50,9 +50,9 @@ def schedule(circuit: Circuit, delays: Delays, forward_only: bool = False) -> Sc
     sent, arrival = np.full((2, circuit.signal_count + 1), NEVER, np.int32)
     views = {
         stage: (
-            stage.bank.by_port(circuit.source)[:, stage.ports],
+            stage.array.by_port(circuit.source)[:, stage.ports],
             *(each[stage.firings] for each in (start, end, work, travel)),
-            *(stage.bank.by_result(each)[stage.results] for each in (sent, arrival)),
+            *(stage.array.by_result(each)[stage.results] for each in (sent, arrival)),
         )
         for stage in circuit.stages
         if circuit.runs(stage, forward_only)
@@ -63,7 +63,7 @@ def schedule(circuit: Circuit, delays: Delays, forward_only: bool = False) -> Sc
         sources, starts, ends, works, travels, sends, arrivals = views[stage]
         arrived = arrival[sources[rows]]
         if arrived.size and arrived.min() == NEVER:
-            inlets = stage.bank.inlet_numbers()[rows, stage.ports]
+            inlets = stage.array.inlet_numbers()[rows, stage.ports]
             raise stalled(circuit, inlets[arrived == NEVER].tolist())
         starts[rows] = begins = _latest(arrived, 0 if stage.firing.needs_sample else HELD)
         timed = begins != HELD

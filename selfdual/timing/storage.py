@@ -8,13 +8,13 @@ import numpy as np
 
 from selfdual.netlist.netlist import Indices, Mask
 from selfdual.timing.schedule import HELD, NEVER, Schedule
-from selfdual.wiring.circuit import Bank
+from selfdual.wiring.circuit import ElementArray
 
 
 class Holding(NamedTuple):
-    """Registers of a bank that hold their values over [born, used)."""
+    """Registers of an array that hold their values over [born, used)."""
 
-    bank: Bank
+    array: ElementArray
     registers: slice
     born: Indices  # (row, register); HELD for a parameter
     used: Indices  # (row, 1)
@@ -36,11 +36,11 @@ class Holding(NamedTuple):
 
     def numbers(self, inlets: int) -> Indices:
         """A port's register goes by its inlet's number, a result's by `inlets` + its signal's."""
-        kind = self.bank.kind
+        kind = self.array.kind
         if self.registers.start < len(kind.ports):
-            return self.bank.inlet_numbers()[:, self.registers]
+            return self.array.inlet_numbers()[:, self.registers]
         kept = kind.results[self.registers.start - len(kind.ports)]
-        return inlets + self.bank.signal(kept.name)[:, None]
+        return inlets + self.array.signal(kept.name)[:, None]
 
 
 class Stored(NamedTuple):
@@ -51,20 +51,20 @@ class Stored(NamedTuple):
 
 def holdings(schedule: Schedule) -> Iterator[Holding]:
     circuit = schedule.circuit
-    for bank, stages in groupby(circuit.stages, key=lambda stage: stage.bank):
-        if bank.kind.outside:
+    for array, stages in groupby(circuit.stages, key=lambda stage: stage.array):
+        if array.kind.outside:
             continue
-        starts, ports = [schedule.start[stage.firings] for stage in stages], len(bank.kind.ports)
+        starts, ports = [schedule.start[stage.firings] for stage in stages], len(array.kind.ports)
         # Neighbouring ports with the same last use go together; results go one by one.
-        uses = sorted(bank.kind.last_uses[sum(int(start[0] != NEVER) for start in starts)].items())
+        uses = sorted(array.kind.last_uses[sum(int(start[0] != NEVER) for start in starts)].items())
         for (firing, _), alike in groupby(uses, key=lambda use: (use[1], max(use[0], ports - 1))):
             numbers = [register for register, _ in alike]
             registers, used = slice(numbers[0], numbers[-1] + 1), starts[firing]
             if registers.start < ports:
-                born = schedule.arrival[bank.by_port(circuit.source)[:, registers]]
+                born = schedule.arrival[array.by_port(circuit.source)[:, registers]]
             else:
-                born = bank.by_result(schedule.sent)[registers.start - ports, :, None]
-            yield Holding(bank, registers, born, used[:, None])
+                born = array.by_result(schedule.sent)[registers.start - ports, :, None]
+            yield Holding(array, registers, born, used[:, None])
 
 
 def stored(schedule: Schedule, interval: int | None = None, samples: int | None = None) -> Stored:
@@ -81,10 +81,10 @@ def stored_bits(schedule: Schedule, bits: Indices, interval: int | None = None) 
     """The same storage as `stored` counts, given the width of each signal."""
     circuit, total = schedule.circuit, 0
     for holding in holdings(schedule):
-        bank, first = holding.bank, holding.registers.start - len(holding.bank.kind.ports)
+        array, first = holding.array, holding.registers.start - len(holding.array.kind.ports)
         if first < 0:
-            widths = bits[bank.by_port(circuit.source)[:, holding.registers]]
+            widths = bits[array.by_port(circuit.source)[:, holding.registers]]
         else:
-            widths = bank.by_result(bits)[first, :, None]
+            widths = array.by_result(bits)[first, :, None]
         total += int(((holding.depths(interval) + holding.parameters()) * widths).sum())
     return total

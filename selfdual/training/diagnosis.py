@@ -43,7 +43,7 @@ class Diagnosis:
         self.rows = spread(plan.rows.training, MOST_ROWS)
         netlist = plan.circuit.netlist
         layer_of = np.full(len(self.weights), -1)
-        for update in plan.lesson.updates:
+        for update in plan.training.updates:
             layer_of[update.parameters] = update.layer
         self.own = {name: layer_of == i for name, i in netlist.layers.items() if i in layer_of}
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from selfdual.elements.serialising import rule_data
 from selfdual.netlist.serialising import netlist_data
 from selfdual.rules.losses import Evaluator
-from selfdual.rules.serialising import rule_data
 from selfdual.training.plan import TrainingPlan
 
 # Each goes by the words for its differing.

@@ -9,7 +9,7 @@ import numpy as np
 
 from selfdual.data.holding_out import Rows
 from selfdual.engines.arithmetic import Words
-from selfdual.engines.job import Counts, Learned
+from selfdual.engines.job import Learned, Overflows
 from selfdual.training.order import Order
 from selfdual.training.plan import TrainingPlan
 
@@ -20,7 +20,7 @@ SECONDS = 0.1
 CROSSINGS = {"reference": 2**14, "compiled": 2**29}
 MOST_OUTPUTS = 2**19
 
-type Point = dict[str, float]
+type Scores = dict[str, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +28,9 @@ class Progress:
     """A run between two batches. It is never changed, so an interrupt cannot leave it half made."""
 
     learned: Learned
-    overflows: Counts
+    overflows: Overflows
     latest: Words  # the outputs of the last samples
-    history: tuple[Point, ...] = ()
+    history: tuple[Scores, ...] = ()
     seconds: float = 0.0
 
 

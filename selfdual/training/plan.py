@@ -37,14 +37,14 @@ class TrainingPlan:
         return Chip(self.circuit, self.recipe.hardware, self.recipe.seed)
 
     @cached_property
-    def lesson(self) -> TrainingJob:
+    def training(self) -> TrainingJob:
         return TrainingJob(
             self.chip, self.scorer.evaluator, self.recipe.optimiser, self.recipe.batch
         )
 
     @cached_property
     def trainer(self) -> Trainer:
-        return engine_named(self.engine).trainer(self.lesson)
+        return engine_named(self.engine).trainer(self.training)
 
     @cached_property
     def forward(self) -> Forward:

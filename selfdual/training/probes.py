@@ -34,8 +34,8 @@ class Exact:
     """A circuit's outputs and summed gradient in float64, with no imperfections."""
 
     def __init__(self, circuit: Circuit, evaluator: Evaluator, engine: str) -> None:
-        lesson = TrainingJob(Chip(circuit), evaluator, Optimiser(rate=1), MOST_ROWS)
-        self._run = engine_named(engine).trainer(lesson)
+        training = TrainingJob(Chip(circuit), evaluator, Optimiser(rate=1), MOST_ROWS)
+        self._run = engine_named(engine).trainer(training)
 
     def __call__(self, weights: Floats, inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
         learned = _fresh(weights)

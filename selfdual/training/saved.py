@@ -11,12 +11,12 @@ import numpy as np
 
 from selfdual.data.arrays import read_arrays
 from selfdual.data.holding_out import SeenRows
+from selfdual.elements.serialising import require
 from selfdual.engines.job import Learned
 from selfdual.errors import InputError
 from selfdual.files import FilePath, replacing
 from selfdual.netlist.netlist import size_of
 from selfdual.netlist.serialising import netlist_data, netlist_from
-from selfdual.rules.serialising import require
 from selfdual.training import format_1
 from selfdual.training.digests import STARTING_WEIGHTS, checksum
 from selfdual.training.loop import Progress

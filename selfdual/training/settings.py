@@ -8,12 +8,12 @@ from pydantic import Field
 
 from selfdual.data.encoding import DataEncoding
 from selfdual.data.tables import NameList, Names
+from selfdual.elements.serialising import rule_data, rule_from
 from selfdual.engines.chip_settings import ChipSettings, Seed
 from selfdual.errors import InputError, notice
 from selfdual.hardware.validation import Settings
 from selfdual.netlist.netlist import finite
 from selfdual.rules.losses import LOSSES, Evaluator, Loss
-from selfdual.rules.serialising import rule_data, rule_from
 from selfdual.rules.updates import Optimiser
 from selfdual.training.losses import LossSource, Terms, chosen_terms, evaluator_of
 

@@ -10,7 +10,7 @@ from selfdual.netlist.netlist import Mask
 from selfdual.timing.hazards import Clash, Hazard
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.timing.storage import holdings
-from selfdual.views.recording import Recording, Window
+from selfdual.views.recording import Recording, TickRange
 from selfdual.views.rows import Grain, Row, rows_of
 from selfdual.wiring.circuit import Circuit
 
@@ -36,12 +36,12 @@ class Activity:
     rows: list[tuple[str, bool, int]]  # the name, whether of links, and how many
     spans: list[Span]
     samples: Sequence[int]
-    window: Window
+    window: TickRange
     hazard: tuple[int, int | None, str] | None  # its tick, row and description
 
 
 def activity(
-    recording: Recording, chosen: Mask, ticks: Window | None, grain: Grain, most: int
+    recording: Recording, chosen: Mask, ticks: TickRange | None, grain: Grain, most: int
 ) -> Activity | None:
     """None if this grain takes more than `most` rows."""
     circuit, schedule, (samples, window) = (
@@ -95,11 +95,11 @@ def element_times(schedule: Schedule) -> Iterator[tuple[str, slice, Any, Any]]:
     """WORKING or STORING, some elements, and from when until when; negative if never."""
     for stage in schedule.circuit.stages:
         ticks = schedule.start[stage.firings], schedule.end[stage.firings]
-        yield WORKING, stage.bank.elements, *ticks
+        yield WORKING, stage.array.elements, *ticks
     for holding in holdings(schedule):
         used = holding.used[:, 0]
         born = np.where(holding.ticks() > 0, holding.born, holding.used).min(axis=1)
-        yield STORING, holding.bank.elements, np.where(born < used, born, NEVER), used
+        yield STORING, holding.array.elements, np.where(born < used, born, NEVER), used
 
 
 def _title(recording: Recording, samples: Sequence[int]) -> str:
@@ -121,11 +121,11 @@ def _row_of(rows: list[Row], of_links: bool, size: int) -> Any:
 
 def _signals(schedule: Schedule, of_inlet: Any) -> Iterator[tuple[str, Any]]:
     circuit = schedule.circuit
-    for bank in circuit.banks:
-        roles = np.array([port.role for port in bank.kind.ports])
-        for role in dict.fromkeys(port.role for port in bank.kind.ports):
+    for array in circuit.arrays:
+        roles = np.array([port.role for port in array.kind.ports])
+        for role in dict.fromkeys(port.role for port in array.kind.ports):
             rows, signals = (
-                bank.by_port(each).T[roles == role].ravel() for each in (of_inlet, circuit.source)
+                array.by_port(each).T[roles == role].ravel() for each in (of_inlet, circuit.source)
             )
             sent = schedule.sent[signals]
             yield role, _distinct(rows, sent, schedule.arrival[signals], sent != NEVER)

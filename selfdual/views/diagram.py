@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from selfdual.costs.counts import TWO_WAY, count
+from selfdual.elements.kinds import Duty
 from selfdual.netlist.netlist import size_of
 from selfdual.views.layers import bands
 from selfdual.views.pictures import ROLE_COLOURS, label
-from selfdual.wiring.circuit import Bank, Circuit
-from selfdual.wiring.counts import TWO_WAY, count
-from selfdual.wiring.kinds import Role
+from selfdual.wiring.circuit import Circuit
 
 MOST_LINKS_DRAWN = 120
 MOST_LEVELS_DRAWN = 14
@@ -61,10 +61,6 @@ def diagram(circuit: Circuit) -> Diagram:
     return Diagram(title, nodes, wires, count(circuit).links_by_role, detailed)
 
 
-def _is_terminal(bank: Bank) -> bool:
-    return bank.kind.outside and bank.kind.suffix is not None
-
-
 def _links(circuit: Circuit) -> list[Wire]:
     nodes: dict[int, Node] = {}
 
@@ -82,37 +78,43 @@ def _links(circuit: Circuit) -> list[Wire]:
 
 
 def _element(circuit: Circuit, element: int) -> Node:
-    (bank, row), netlist = circuit.locate(element), circuit.netlist
-    kind, number = bank.kind, circuit.banks.index(bank)
+    (array, row), netlist = circuit.locate(element), circuit.netlist
+    kind, number = array.kind, circuit.arrays.index(array)
     name = circuit.element_name(element)
     lines = [label(part, 18) for part in name.rsplit(".", 2)]
-    dual = kind.firings[0].wave % 2 and kind.suffix is not None
-    if _is_terminal(bank):
+    dual = kind.firings[0].wave % 2 and kind.duty is not Duty.EVALUATOR
+    if kind.duty in (Duty.TERMINAL, Duty.TARGET):
         lines[0] = f"dF/d {lines[0]}" if dual else lines[0]
         return Node(lines, None, side=DUAL_SIDE * dual, outside=True, element=element)
-    rank = netlist.groups[netlist.group_of(bank.origin[row])].rank
+    rank = netlist.groups[netlist.group_of(array.origin[row])].rank
     # Those of the backward wave are placed in the order in which they fire, so from the right.
     order = (1, -number) if dual else (0, number)
-    side = DUAL_SIDE if dual else MIDDLE if kind.suffix else FORWARD_SIDE
+    side = (
+        DUAL_SIDE
+        if dual
+        else FORWARD_SIDE
+        if kind.duty in (Duty.DESCRIBED, Duty.EVALUATOR)
+        else MIDDLE
+    )
     return Node(lines, rank, order, side, kind.outside, element)
 
 
 def _bundles(circuit: Circuit) -> list[Wire]:
     nodes, of_element = _blocks(circuit)
     of_signal = np.empty(circuit.signal_count, np.int16)
-    for bank in circuit.banks:
-        bank.by_result(of_signal)[:] = of_element[bank.elements]
-    two_way = np.zeros(len(circuit.source), bool)
-    two_way[circuit.forward_inlet[circuit.backward_inlet >= 0]] = circuit.two_way
+    for array in circuit.arrays:
+        array.by_result(of_signal)[:] = of_element[array.elements]
+    ways = np.bincount(
+        circuit.links_of(np.arange(len(circuit.source))), minlength=len(circuit.source)
+    )
     found: Counter[tuple[int, int, str]] = Counter()
-    for bank in circuit.banks:
-        roles = np.array([port.role for port in bank.kind.ports])
-        for role in dict.fromkeys(port.role for port in bank.kind.ports):
-            if circuit.two_way and role is Role.BACKWARD:
-                continue
-            senders = of_signal[bank.by_port(circuit.source)[:, roles == role]]
-            pairs = senders * len(nodes) + of_element[bank.elements, None]
-            totals = np.bincount((2 * pairs + bank.by_port(two_way)[:, roles == role]).ravel())
+    for array in circuit.arrays:
+        roles = np.array([port.role for port in array.kind.ports])
+        for role in dict.fromkeys(port.role for port in array.kind.ports):
+            own = array.by_port(ways)[:, roles == role]
+            senders = of_signal[array.by_port(circuit.source)[:, roles == role]]
+            pairs = senders * len(nodes) + of_element[array.elements, None]
+            totals = np.bincount((2 * pairs + own - 1)[own > 0])
             for key in np.flatnonzero(totals).tolist():
                 sender, reader = divmod(key // 2, len(nodes))
                 found[sender, reader, TWO_WAY if key % 2 else role] += int(totals[key])
@@ -134,22 +136,22 @@ def _blocks(circuit: Circuit) -> tuple[list[Node], Any]:
     blocks: dict[tuple[str, int], int] = {}
     kinds: dict[int, Counter[str]] = defaultdict(Counter)
     of_element = np.empty(circuit.element_count, np.int16)
-    for bank in circuit.banks:
-        own = band[netlist.group_of(bank.origin)]
-        if bank.kind.suffix is None:
-            what, own = bank.kind.name, np.full(len(bank), len(names))
-        elif not bank.kind.outside:
+    for array in circuit.arrays:
+        own = band[netlist.group_of(array.origin)]
+        if array.kind.duty is Duty.EVALUATOR:
+            what, own = array.kind.name, np.full(len(array), len(names))
+        elif not array.kind.outside:
             what = ""
-        elif bank.kind.name in ("input", "parameter", "gradient"):
-            what, own = "parameters", np.where(bank.origin < inputs, -1, own)
+        elif array.kind.duty is Duty.TERMINAL:
+            what, own = "parameters", np.where(array.origin < inputs, -1, own)
         else:
-            what, own = f"{bank.kind.name}s", np.full(len(bank), len(names))
+            what, own = "targets", np.full(len(array), len(names))
         for each in np.unique(own).tolist():
             block = blocks.setdefault(("inputs" if each < 0 else what, each), len(blocks))
-            of_element[bank.elements][own == each] = block
+            of_element[array.elements][own == each] = block
             if not what:
-                kinds[block][bank.kind.name] += int(np.count_nonzero(own == each))
-    nodes, lone = [], {b.kind.name: b.kind for b in circuit.banks if b.kind.suffix is None}
+                kinds[block][array.kind.name] += int(np.count_nonzero(own == each))
+    nodes, lone = [], {b.kind.name: b.kind for b in circuit.arrays if b.kind.duty is Duty.EVALUATOR}
     for (what, level), block in blocks.items():
         layer = [label(names[level], 26)] if 0 <= level < len(names) else []
         if not what:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate, combinations, pairwise
 from statistics import fmean
 
+from selfdual.elements.kinds import Role
 from selfdual.views.diagram import Diagram, Node, Wire
-from selfdual.wiring.kinds import Role
 
 SWEEPS, SETTLINGS = 8, 50
 CLEARANCE = 0.13

@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
+from selfdual.costs.counts import TWO_WAY
+from selfdual.elements.kinds import Role
 from selfdual.files import FilePath, replacing
 from selfdual.views.recording import SAMPLES_BY_DEFAULT
 from selfdual.views.tables import shown
-from selfdual.wiring.counts import TWO_WAY
-from selfdual.wiring.kinds import Role
 
 INK, MUTED, FAINT, PAPER, ALARM = "#1d2430", "#5f6b7a", "#d5dae1", "#f3f5f8", "#d0021b"
 # Okabe and Ito's colours, which colour-blind readers can tell apart, and one more.

@@ -13,7 +13,7 @@ from selfdual.timing.schedule import Schedule
 from selfdual.wiring.circuit import Circuit
 
 type Patterns = str | Sequence[str]
-type Window = tuple[int, int]
+type TickRange = tuple[int, int]
 
 SAMPLES_BY_DEFAULT = 6
 MOST_SAMPLES_DRAWN = 200
@@ -39,7 +39,7 @@ class Recording:
         whole = (self.samples - 1) * self.interval + self.schedule.ticks
         return self.hazard.tick if self.hazard else whole
 
-    def drawn(self, ticks: Window | None = None) -> tuple[Sequence[int], Window]:
+    def drawn(self, ticks: TickRange | None = None) -> tuple[Sequence[int], TickRange]:
         """The samples that a picture of these ticks has; by default, the first few in full."""
         started = min(self.samples, self.last_tick // self.interval + 1)
         if ticks is None:
@@ -79,7 +79,7 @@ class Recording:
         ]
 
 
-def check_window(ticks: Window) -> Window:
+def check_window(ticks: TickRange) -> TickRange:
     match ticks:
         case (int() | np.integer() as first, int() | np.integer() as last) if (
             0 <= first < last < 2**53

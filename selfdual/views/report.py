@@ -17,7 +17,7 @@ from selfdual.views import pictures
 from selfdual.views.activity import culprit, element_times, told_hazard
 from selfdual.views.diagram import diagram
 from selfdual.views.pictures import Picture
-from selfdual.views.recording import Patterns, Recording, Window
+from selfdual.views.recording import Patterns, Recording, TickRange
 from selfdual.views.schematic import schematic
 from selfdual.views.tables import Block, Table, shown
 from selfdual.views.timeline import Choices, choices, timeline
@@ -40,7 +40,9 @@ class Exhibit:
     motion: dict[str, Any] | None  # what the slider moves, if each link is drawn
 
 
-def exhibit(recording: Recording, signals: Patterns = (), ticks: Window | None = None) -> Exhibit:
+def exhibit(
+    recording: Recording, signals: Patterns = (), ticks: TickRange | None = None
+) -> Exhibit:
     drawn = diagram(recording.circuit)
     motion = _motion(recording, ticks) if drawn.detailed else None
     return Exhibit(schematic([drawn]), choices(recording, signals, ticks), motion)
@@ -108,7 +110,7 @@ def _markup(content: Block | Picture | list[Picture]) -> Markup:
     return Markup("<p>{}</p>").format(shown(content))
 
 
-def _motion(recording: Recording, ticks: Window | None) -> dict[str, Any]:
+def _motion(recording: Recording, ticks: TickRange | None) -> dict[str, Any]:
     """One sample's signals and busy times, and for each sample its delay, colour and values."""
     circuit, schedule = recording.circuit, recording.schedule
     samples, (first, last) = recording.drawn(ticks)

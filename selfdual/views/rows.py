@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from selfdual.elements.kinds import Duty, Port, Role
 from selfdual.netlist.netlist import Indices, Mask
 from selfdual.views.layers import bands
-from selfdual.wiring.circuit import Bank, Circuit
-from selfdual.wiring.kinds import Port, Role
+from selfdual.wiring.circuit import Circuit, ElementArray
 
 MOST_BANDS = 8
 
@@ -43,10 +43,10 @@ def rows_of(circuit: Circuit, chosen: Mask, grain: Grain, most: int) -> list[Row
     grouping, everything = _Grouping(circuit, grain), links == circuit.links
     members: dict[Any, list[Indices]] = defaultdict(list)
     order: dict[Any, tuple[int, ...]] = {}
-    for number, bank in enumerate(circuit.banks):
-        picked = bank.by_port(chosen)
-        present = np.flatnonzero(picked.any(axis=1) | (everything and not bank.kind.outside))
-        zones = grouping.zones(bank.origin[present])
+    for number, array in enumerate(circuit.arrays):
+        picked = array.by_port(chosen)
+        present = np.flatnonzero(picked.any(axis=1) | (everything and not array.kind.outside))
+        zones = grouping.zones(array.origin[present])
         for zone in np.flatnonzero(np.bincount(zones)).tolist():
             rows = present[zones == zone]
             for place, name, of_links, found in grouping.pieces(number, rows, picked[rows]):
@@ -71,44 +71,44 @@ class _Grouping:
         return groups if self.grain is Grain.GROUP else self.band[groups]
 
     def pieces(self, number: int, rows: Any, picked: Mask) -> Iterator[tuple[Any, str, bool, Any]]:
-        """For like elements of a bank, and their picked links: the order, name and members."""
-        bank, by_layer = self.circuit.banks[number], self.grain is Grain.LAYER
-        name, origin = self._name(bank, int(rows[0])), bank.origin[rows[0]]
+        """For like elements of an array, and their picked links: the order, name and members."""
+        array, by_layer = self.circuit.arrays[number], self.grain is Grain.LAYER
+        name, origin = self._name(array, int(rows[0])), array.origin[rows[0]]
         columns = defaultdict(list)
         for column in np.flatnonzero(picked.any(axis=0)).tolist():
-            columns[self._ending(bank.kind.ports[column])].append(column)
+            columns[self._ending(array.kind.ports[column])].append(column)
         for ending, own in columns.items():
-            inlets = bank.inlets.start + rows[:, None] * len(bank.kind.ports) + own
+            inlets = array.inlets.start + rows[:, None] * len(array.kind.ports) + own
             inlets = inlets[picked[:, own]]
-            if not bank.kind.results and not by_layer:  # a gradient leaves beside its sender
+            if not array.kind.results and not by_layer:  # a gradient leaves beside its sender
                 element, _ = self.circuit.sender(self.circuit.source[inlets[0]])
                 sender, row = self.circuit.locate(element)
                 origin = sender.origin[row]
-            within = [list(Role).index(bank.kind.ports[own[0]].role)] if by_layer else [number, 0]
+            within = [list(Role).index(array.kind.ports[own[0]].role)] if by_layer else [number, 0]
             yield (*self._position(origin), *within), name + ending, True, inlets
-        if bank.kind.results:
-            waves = {firing.wave % 2 for firing in bank.kind.firings}
-            dual = waves == {1} and bank is not self.circuit.evaluator.bank
-            if by_layer and bank.kind.suffix is not None:
+        if array.kind.results:
+            waves = {firing.wave % 2 for firing in array.kind.firings}
+            dual = waves == {1} and array is not self.circuit.evaluator.array
+            if by_layer and array.kind.duty is not Duty.EVALUATOR:
                 name += ": dual elements" if dual else ": elements"
             within = [len(Role) + dual] if by_layer else [number, 1]
-            yield (*self._position(origin), *within), name, False, bank.elements.start + rows
+            yield (*self._position(origin), *within), name, False, array.elements.start + rows
 
     def _position(self, origin: int) -> tuple[int, int]:
         rank = self.netlist.groups[self.netlist.group_of(origin)].rank
         return rank * (self.grain is not Grain.LAYER), int(self.zones(origin))
 
-    def _name(self, bank: Bank, row: int) -> str:
-        group = self.netlist.group_of(bank.origin[row])
-        if self.grain is Grain.EACH or bank.kind.suffix is None:
-            return self.circuit.element_name(bank.elements.start + row)
+    def _name(self, array: ElementArray, row: int) -> str:
+        group = self.netlist.group_of(array.origin[row])
+        if self.grain is Grain.EACH or array.kind.duty is Duty.EVALUATOR:
+            return self.circuit.element_name(array.elements.start + row)
         if self.grain is Grain.GROUP:
-            return self.netlist.groups[group].name + bank.kind.suffix  # type: ignore[no-any-return]
+            return self.netlist.groups[group].name + array.kind.suffix  # type: ignore[no-any-return]
         return self.band_names[self.band[group]]  # type: ignore[no-any-return]
 
     def _ending(self, port: Port) -> str:
         if self.grain is Grain.LAYER:
-            two_way = self.circuit.two_way and port.role is Role.FORWARD
+            two_way = len(self.circuit.two_way_inlets[0]) and port.role is Role.FORWARD
             return ": links" if two_way else f": {port.role} links"
         alike = re.sub(r"(\d+|\[[\d,]+\])$", "*", port.name)
         return f".{port.name if self.grain is Grain.EACH else alike}"

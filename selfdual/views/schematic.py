@@ -7,11 +7,11 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
 from matplotlib.path import Path
 
+from selfdual.costs.counts import TWO_WAY
 from selfdual.views import pictures
 from selfdual.views.diagram import DUAL_SIDE, FORWARD_SIDE, MIDDLE, Diagram, Node, Wire
 from selfdual.views.layout import Hop, Layout, Slot
 from selfdual.views.pictures import INK, MUTED, SMALL, Picture, darker, inches, role_colour
-from selfdual.wiring.counts import TWO_WAY
 
 EDGE, HEADING, LINE, HEAD = 0.15, 0.62, 0.125, 0.075  # inches
 MOST_LINKS_NUMBERED = 40

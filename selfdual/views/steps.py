@@ -15,12 +15,12 @@ def steps_table(schedule: Schedule, values: Floats) -> Table:
     circuit, rows = schedule.circuit, []
     # A signal's value is shown as its first reader got it.
     sent = dict(zip(circuit.source[::-1].tolist(), values[::-1].tolist(), strict=True))
-    for _, stages in groupby(circuit.stages, key=lambda stage: stage.bank):
+    for _, stages in groupby(circuit.stages, key=lambda stage: stage.array):
         for number, stage in enumerate(stages):
-            for row in range(len(stage.bank)):
+            for row in range(len(stage.array)):
                 start, end = (int(t[stage.firings][row]) for t in (schedule.start, schedule.end))
                 if start != NEVER and (story := _story(stage, number, row, values, sent)):
-                    name = circuit.element_name(stage.bank.elements.start + row)
+                    name = circuit.element_name(stage.array.elements.start + row)
                     rows.append((start, stage.firing.wave, end, name, story))
     rows.sort(key=lambda row: row[:3])
     told = [(_ticks(start, end), name, story) for start, _, end, name, story in rows]
@@ -32,15 +32,15 @@ def _ticks(start: int, end: int) -> str:
 
 
 def _story(stage: Stage, number: int, row: int, values: Floats, sent: dict[int, float]) -> str:
-    bank, kind, told = stage.bank, stage.bank.kind, defaultdict(list)
-    received = bank.by_port(values)[row]
+    array, kind, told = stage.array, stage.array.kind, defaultdict(list)
+    received = array.by_port(values)[row]
     for column, port in enumerate(stage.firing.ports, stage.ports.start):
         verb = "stores" if kind.last_uses[-1][column] > number else "receives"
         told[verb].append(f"{port.name} = {received[column] + 0.0:.6g}")
     for column, result in enumerate(stage.firing.results, stage.results.start):
-        if (signal := bank.signals.start + column * len(bank) + row) in sent:
-            verb = "returns" if result.name.startswith("dF/") else "emits"
+        if (signal := array.signals.start + column * len(array) + row) in sent:
+            verb = "returns" if result.returns else "emits"
             told[verb].append(f"{result.name} = {sent[signal] + 0.0:.6g}")
         elif kind.last_uses[-1].get(len(kind.ports) + column, number) > number:
-            told["stores"].append(result.name.removeprefix("kept "))
+            told["stores"].append(result.kept_as or result.name)
     return "; ".join(f"{verb} {listing(items)}" for verb, items in told.items())

@@ -14,13 +14,19 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
+from selfdual.elements.kinds import Role
 from selfdual.timing.schedule import HELD
 from selfdual.views import pictures
 from selfdual.views.activity import STORING, WORKING, Activity, Span, activity
 from selfdual.views.pictures import ALARM, FAINT, INK, MUTED, SMALL, Picture, inches, label
-from selfdual.views.recording import SAMPLES_BY_DEFAULT, Patterns, Recording, Window, chosen_inlets
+from selfdual.views.recording import (
+    SAMPLES_BY_DEFAULT,
+    Patterns,
+    Recording,
+    TickRange,
+    chosen_inlets,
+)
 from selfdual.views.rows import Grain
-from selfdual.wiring.kinds import Role
 
 MOST_ROWS, MOST_ROWS_EACH = 80, 48  # of a picture, and of one circuit in it
 AXIS, HEADING, EDGE, LEGEND_LINE = 6.0, 0.36, 0.12, 0.19  # inches
@@ -29,7 +35,9 @@ GRADIENTS = [role for role in Role if role.carries_gradient]
 type Choices = dict[Grain, Activity]
 
 
-def choices(recording: Recording, signals: Patterns = (), ticks: Window | None = None) -> Choices:
+def choices(
+    recording: Recording, signals: Patterns = (), ticks: TickRange | None = None
+) -> Choices:
     """A circuit's activity at each grain that is legible."""
     chosen = chosen_inlets(recording.circuit, signals)
     found = {grain: activity(recording, chosen, ticks, grain, MOST_ROWS_EACH) for grain in Grain}
@@ -81,7 +89,7 @@ def _names(panel: Activity) -> list[str]:
     return [label(name) + f" ×{n:,}" * (counted and n > 1) for name, _, n in panel.rows]
 
 
-def _frame(axes: Axes, panel: Activity, window: Window, margin: float) -> None:
+def _frame(axes: Axes, panel: Activity, window: TickRange, margin: float) -> None:
     """`margin` is the inches beside the first and last tick, for the values there."""
     first, last = window
     beside = (last - first) * margin / (AXIS - 2 * margin)
@@ -108,7 +116,7 @@ def _colour(panel: Activity, span: Span) -> str:
     return MUTED if span.what in (WORKING, STORING) else pictures.role_colour(span.what)
 
 
-def _draw_spans(axes: Axes, panel: Activity, window: Window) -> None:
+def _draw_spans(axes: Axes, panel: Activity, window: TickRange) -> None:
     first, last = window
     thinnest, lanes = (last - first) / 350, min(len(panel.samples), SAMPLES_BY_DEFAULT)
     shapes: list[tuple[Any, Any, Any]] = []
@@ -148,7 +156,7 @@ def _arrow(start: float, stop: float, row: int, reach: float) -> list[tuple[floa
     return [*corners[:3], ((start + stop) / 2, row + reach), corners[3]]
 
 
-def _write_values(axes: Axes, panel: Activity, window: Window) -> None:
+def _write_values(axes: Axes, panel: Activity, window: TickRange) -> None:
     """Each value after its signal if there is room, or else before it, or not at all."""
     (first, last), (low, high) = window, axes.get_xlim()
     per_inch = (high - low) / AXIS

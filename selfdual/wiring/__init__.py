@@ -1,1 +1,1 @@
-"""The constructions: circuits that add a backward wave to a netlist, and what they cost."""
+"""Circuits, which add a backward wave to a netlist, and the constructions that make them."""

@@ -1,6 +1,6 @@
-"""A wired circuit: banks of like elements, and the signal that each of their ports reads.
+"""A wired circuit: arrays of like elements, and the signal that each of their ports reads.
 
-Four things are numbered, each bank by bank: elements, firings, *signals* (one for each result of
+Four things are numbered, each array by array: elements, firings, *signals* (one for each result of
 each element) and *inlets* (one for each port). An inlet is a link in one direction.
 """
 
@@ -14,20 +14,20 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port
 from selfdual.errors import InputError
 from selfdual.netlist.names import Pattern
-from selfdual.netlist.netlist import Indices, Netlist, size_of
-from selfdual.wiring.kinds import Does, Firing, Kind, Port
+from selfdual.netlist.netlist import Indices, Mask, Netlist, size_of
 from selfdual.wiring.pruning import Pruning
 
 UNCONNECTED = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Bank:
+class ElementArray:
     """Elements of one kind, a row each."""
 
-    kind: Kind
+    kind: ElementKind
     origin: Indices  # the described element that each stands for, ascending
     elements: slice
     inlets: slice  # row by row
@@ -37,11 +37,11 @@ class Bank:
         return len(self.origin)
 
     def by_port(self, per_inlet: NDArray[Any]) -> NDArray[Any]:
-        """This bank's part of an array over inlets, as a (row, port) view."""
+        """Their part of an array over inlets, as a (row, port) view."""
         return per_inlet[self.inlets].reshape(len(self), -1)
 
     def by_result(self, per_signal: NDArray[Any]) -> NDArray[Any]:
-        """This bank's part of an array over signals, as a (result, row) view."""
+        """Their part of an array over signals, as a (result, row) view."""
         return per_signal[self.signals].reshape(-1, len(self))
 
     def inlet_numbers(self) -> Indices:
@@ -53,6 +53,12 @@ class Bank:
         start = self.signals.start + column * len(self)
         return np.arange(start, start + len(self), dtype=np.int32)
 
+    def number_of(self, row: int, register: int) -> int:
+        """The inlet that fills a port's register, or the signal that a result's register sends."""
+        if (column := register - len(self.kind.ports)) < 0:
+            return int(self.inlets.start + row * len(self.kind.ports) + register)
+        return int(self.signals.start + column * len(self) + row)
+
     def signals_of(self, results: Iterable[str]) -> Indices:
         """The same for several results, as a (row, result) array."""
         return np.array([self.signal(name) for name in results], np.int32).T
@@ -60,9 +66,9 @@ class Bank:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """One firing of all the elements of a bank."""
+    """One firing of all the elements of an array."""
 
-    bank: Bank
+    array: ElementArray
     firing: Firing
     ports: slice  # among the kind's
     results: slice
@@ -83,11 +89,11 @@ class Circuit:
 
     netlist: Netlist
     construction: str
-    banks: tuple[Bank, ...]
+    arrays: tuple[ElementArray, ...]
     source: Indices  # the signal that each inlet reads
     forward_inlet: Indices  # of each described link
     backward_inlet: Indices  # of each described link; UNCONNECTED where it is pruned
-    two_way: bool  # whether those two are one and the same link
+    two_way: Mask  # of each described link: whether those two are one and the same link
     pruning: Pruning | None = None
     twice_dual: bool = False
 
@@ -100,16 +106,16 @@ class Circuit:
 
     @property
     def links(self) -> int:
-        return len(self.source) - self.two_way * int(np.count_nonzero(self.backward_inlet >= 0))
+        return len(self.source) - int(np.count_nonzero(self.two_way))
 
     @property
     def element_count(self) -> int:
         """With the terminals and an evaluator outside."""
-        return int(self.banks[-1].elements.stop)
+        return int(self.arrays[-1].elements.stop)
 
     @property
     def signal_count(self) -> int:
-        return int(self.banks[-1].signals.stop)
+        return int(self.arrays[-1].signals.stop)
 
     @property
     def firing_count(self) -> int:
@@ -118,32 +124,34 @@ class Circuit:
     @cached_property
     def stages(self) -> tuple[Stage, ...]:
         stages, firings = [], slice(0, 0)
-        for bank in self.banks:
+        for array in self.arrays:
             ports = results = slice(0, 0)
-            for firing in bank.kind.firings:
+            for firing in array.kind.firings:
                 ports = following(ports, len(firing.ports))
                 results = following(results, len(firing.results))
-                firings = following(firings, len(bank))
-                stages.append(Stage(bank, firing, ports, results, firings))
+                firings = following(firings, len(array))
+                stages.append(Stage(array, firing, ports, results, firings))
         return tuple(stages)
 
     @cached_property
     def evaluator(self) -> Stage:
         """Its first ports read the flat outputs. If it has more, they read the targets."""
         return next(
-            s for s in self.stages if any(r.does is Does.EVALUATE for r in s.firing.results)
+            s
+            for s in self.stages
+            if any(r.operation is Operation.EVALUATE for r in s.firing.results)
         )
 
     @property
     def output_inlets(self) -> Indices:
-        return self.evaluator.bank.inlet_numbers()[0, : size_of(self.netlist.outputs)]
+        return self.evaluator.array.inlet_numbers()[0, : size_of(self.netlist.outputs)]
 
     @cached_property
     def gradient_inlets(self) -> tuple[Indices, Indices]:
         """The inputs and parameters that get a gradient, and the inlet on which it arrives."""
-        for bank in self.banks:
-            if bank.kind.outside and not bank.kind.results:
-                return bank.origin, bank.inlet_numbers()[:, 0]
+        for array in self.arrays:
+            if array.kind.duty is Duty.TERMINAL and array.kind.ports:
+                return array.origin, array.inlet_numbers()[:, 0]
         return np.empty(0, np.int32), np.empty(0, np.int32)
 
     @property
@@ -168,47 +176,52 @@ class Circuit:
         marks = np.array([(group.rank, netlist.layers[group.layer]) for group in netlist.groups])
         found = []
         for stage in self.stages:
-            wave, cuts = stage.firing.wave, np.searchsorted(stage.bank.origin, netlist.bounds)
+            wave, cuts = stage.firing.wave, np.searchsorted(stage.array.origin, netlist.bounds)
             present = np.flatnonzero(np.diff(cuts))
             firsts = present[np.diff(marks[present], axis=0, prepend=-1).any(axis=1)]
-            rows = pairwise([*cuts[firsts].tolist(), len(stage.bank)])
+            rows = pairwise([*cuts[firsts].tolist(), len(stage.array)])
             for (start, stop), (rank, layer) in zip(rows, marks[firsts].tolist(), strict=True):
                 order = wave, -rank if wave % 2 else rank
                 found.append((order, Segment(stage, slice(start, stop), layer)))
         return [segment for _, segment in sorted(found, key=lambda pair: pair[0])]
 
+    @cached_property
+    def two_way_inlets(self) -> tuple[Indices, Indices]:
+        """The forward and the backward inlet of each two-way link."""
+        return self.forward_inlet[self.two_way], self.backward_inlet[self.two_way]
+
     def links_of(self, inlets: Any) -> Any:
         """The link of each inlet. A two-way link goes by its forward inlet's number."""
-        return self._link[inlets] if self.two_way else inlets
+        return self._link[inlets] if len(self.two_way_inlets[0]) else inlets
 
     @cached_property
     def _link(self) -> Indices:
-        link, returning = np.arange(len(self.source), dtype=np.int32), self.backward_inlet >= 0
-        link[self.backward_inlet[returning]] = self.forward_inlet[returning]
+        link, (forward, backward) = np.arange(len(self.source), dtype=np.int32), self.two_way_inlets
+        link[backward] = forward
         return link
 
-    def locate(self, element: int) -> tuple[Bank, int]:
-        """An element's bank and row."""
-        bank = self.banks[bisect_right(self.banks, element, key=lambda b: b.elements.stop)]
-        return bank, element - bank.elements.start
+    def locate(self, element: int) -> tuple[ElementArray, int]:
+        """An element's array and row."""
+        array = self.arrays[bisect_right(self.arrays, element, key=lambda b: b.elements.stop)]
+        return array, element - array.elements.start
 
     def reader(self, inlet: int) -> tuple[int, Port]:
         """The element that an inlet leads to, and its port."""
-        bank = self.banks[bisect_right(self.banks, inlet, key=lambda b: b.inlets.stop)]
-        row, column = divmod(inlet - bank.inlets.start, len(bank.kind.ports))
-        return bank.elements.start + row, bank.kind.ports[column]
+        array = self.arrays[bisect_right(self.arrays, inlet, key=lambda b: b.inlets.stop)]
+        row, column = divmod(inlet - array.inlets.start, len(array.kind.ports))
+        return array.elements.start + row, array.kind.ports[column]
 
     def sender(self, signal: int) -> tuple[int, str]:
         """The element that makes a signal, and the result's name."""
-        bank = self.banks[bisect_right(self.banks, signal, key=lambda b: b.signals.stop)]
-        column, row = divmod(signal - bank.signals.start, len(bank))
-        return bank.elements.start + row, bank.kind.results[column].name
+        array = self.arrays[bisect_right(self.arrays, signal, key=lambda b: b.signals.stop)]
+        column, row = divmod(signal - array.signals.start, len(array))
+        return array.elements.start + row, array.kind.results[column].name
 
     def element_name(self, element: int) -> str:
-        bank, row = self.locate(element)
-        if bank.kind.suffix is None:
-            return bank.kind.name
-        return self.netlist.element_name(bank.origin[row]) + bank.kind.suffix
+        array, row = self.locate(element)
+        if array.kind.duty is Duty.EVALUATOR:
+            return array.kind.name
+        return self.netlist.element_name(array.origin[row]) + array.kind.suffix
 
     def link_name(self, inlet: int) -> str:
         """A link is named after the port that reads it; a two-way one, in the forward direction."""
@@ -219,43 +232,41 @@ class Circuit:
         """The elements inside the network whose names match a pattern."""
         pattern = Pattern(text)
         found = [
-            bank.elements.start + rows
-            for bank in self.banks
-            if not bank.kind.outside
-            for rows in self._matching(pattern, bank, "")
+            array.elements.start + rows
+            for array in self.arrays
+            if not array.kind.outside
+            for rows in self._matching(pattern, array, "")
         ]
         return self._some(found, "element", text)
 
     def select_links(self, text: str) -> Indices:
         """The inlets of the links whose names match a pattern, in both directions."""
         pattern = Pattern(text)
-        found = [
-            bank.inlets.start + rows * len(bank.kind.ports) + column
-            for bank in self.banks
-            for column, port in enumerate(bank.kind.ports)
-            if not (self.two_way and port.role.carries_gradient)
-            for rows in self._matching(pattern, bank, f".{port.name}")
-        ]
-        inlets = self._some(found, "link", text)
-        if self.two_way:
-            returning = self.backward_inlet[np.isin(self.forward_inlet, inlets, kind="table")]
-            inlets = np.sort(np.concatenate([inlets, returning[returning >= 0]]))
-        return inlets
+        named = (
+            array.inlets.start + rows * len(array.kind.ports) + column
+            for array in self.arrays
+            for column, port in enumerate(array.kind.ports)
+            for rows in self._matching(pattern, array, f".{port.name}")
+        )
+        inlets = self._some([each[self.links_of(each) == each] for each in named], "link", text)
+        forward, backward = self.two_way_inlets
+        return np.sort(np.concatenate([inlets, backward[np.isin(forward, inlets, kind="table")]]))
 
-    def _matching(self, pattern: Pattern, bank: Bank, ending: str) -> Iterator[NDArray[np.intp]]:
-        if bank.kind.suffix is None:
-            yield np.arange(len(bank) * pattern.matches(bank.kind.name + ending))
+    def _matching(
+        self, pattern: Pattern, array: ElementArray, ending: str
+    ) -> Iterator[NDArray[np.intp]]:
+        if array.kind.duty is Duty.EVALUATOR:
+            yield np.arange(len(array) * pattern.matches(array.kind.name + ending))
             return
-        cuts = np.searchsorted(bank.origin, self.netlist.bounds)
-        for g in np.flatnonzero(np.diff(cuts)):
-            group, members = self.netlist.groups[g], bank.origin[cuts[g] : cuts[g + 1]]
-            name = group.name + bank.kind.suffix + ending
-            if pattern.may_match(name):
-                yield cuts[g] + pattern.select(name, group.shape, self.netlist.place[members])
+        for g, rows in self.netlist.by_group(array.origin):
+            group = self.netlist.groups[g]
+            if pattern.may_match(name := group.name + array.kind.suffix + ending):
+                places = self.netlist.place[array.origin[rows]]
+                yield rows.start + pattern.select(name, group.shape, places)
 
     def _some(self, found: list[NDArray[np.intp]], what: str, text: str) -> Indices:
         if not any(map(len, found)):
-            inlet = next((b.inlets.start for b in self.banks if not b.kind.outside), 0)
+            inlet = next((b.inlets.start for b in self.arrays if not b.kind.outside), 0)
             names = {
                 "link": self.link_name(inlet),
                 "element": self.element_name(self.reader(inlet)[0]),

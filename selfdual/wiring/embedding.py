@@ -5,7 +5,7 @@ import numpy as np
 from selfdual.netlist.builder import Builder, Signals
 from selfdual.netlist.netlist import Netlist, unflatten
 from selfdual.netlist.replay import replay
-from selfdual.rules.elements import maximum, stop_gradient
+from selfdual.rules.converters import maximum, stop_gradient
 from selfdual.rules.expression import Expression, Op, apply, nodes, operand, operands_of
 from selfdual.rules.losses import Evaluator, Loss
 from selfdual.rules.rule import Rule

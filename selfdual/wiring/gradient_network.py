@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Collection
-from itertools import pairwise
 
 import numpy as np
 
+from selfdual.elements.catalogue import multiplier
+from selfdual.elements.kinds import Duty, Operation
 from selfdual.netlist.builder import SIGNAL, Builder, Signals
 from selfdual.netlist.netlist import Basic, Netlist
 from selfdual.netlist.replay import named_like
-from selfdual.rules.elements import multiplier
 from selfdual.rules.rule import element
 from selfdual.wiring.circuit import Circuit, Stage
-from selfdual.wiring.kinds import Does
 
 pass_through = element(lambda x: x, name="pass_through")
 
@@ -31,18 +30,19 @@ def gradient_network(
     """
     netlist, signals = circuit.netlist, np.zeros(circuit.signal_count, SIGNAL)
     for stage, rows, _ in circuit.segments:
-        bank, made = stage.bank, stage.bank.by_result(signals)
+        array, made = stage.array, stage.array.by_result(signals)
         if stage is circuit.evaluator:
             with net.layer("loss"):
                 made[:] = net.constant(1.0)
-        elif not bank.kind.suffix:
-            made[:, rows] = forward[bank.origin[rows]]
-        elif not bank.kind.outside:
-            groups = netlist.group_of(bank.origin[rows])
-            cuts = rows.start + np.flatnonzero(np.diff(groups, prepend=-1, append=-1))
-            for start, stop in pairwise(cuts.tolist()):
-                read = signals[bank.by_port(circuit.source)[start:stop]]
-                made[-1, start:stop] = _elements(net, netlist, stage, start, read).reshape(-1)
+        elif array.kind.duty in (Duty.DESCRIBED, Duty.TERMINAL):
+            made[:, rows] = forward[array.origin[rows]]
+        elif not array.kind.outside:
+            for _, own in netlist.by_group(array.origin[rows]):
+                read, first = (
+                    signals[array.by_port(circuit.source)[rows][own]],
+                    rows.start + own.start,
+                )
+                made[-1, rows][own] = _elements(net, netlist, stage, first, read).reshape(-1)
 
     terminals, inlets = circuit.gradient_inlets
     gradients = forward.copy()
@@ -56,20 +56,24 @@ def gradient_network(
 
 def _elements(net: Builder, netlist: Netlist, stage: Stage, row: int, read: Signals) -> Signals:
     """The elements for rows of one group, which read the (row, port) signals `read`."""
-    kind, group = stage.bank.kind, netlist.groups[netlist.group_of(stage.bank.origin[row])]
+    kind, group = stage.array.kind, netlist.groups[netlist.group_of(stage.array.origin[row])]
     shape = group.shape if len(read) == math.prod(group.shape) else (len(read),)
     registers = {port.name: read[:, i].reshape(shape) for i, port in enumerate(kind.ports)}
     with named_like(net, group) as stem:
         for result in kind.results:
             operands, name = [registers[each] for each in result.operands], f"{stem}{kind.suffix}"
-            if kind.name == "branch":
+            if kind.duty is Duty.DUAL and result.operation is Operation.PASS:
                 made = operands[0]
-            elif result.does is Does.SUM:
+            elif result.operation is Operation.SUM:
                 made = net.adder(*operands, name=name)
             elif result.program and not operands:
                 made = net.constant(np.full(shape, result.program()[0]))
             else:
-                rule = multiplier if result.does is Does.PRODUCT else result.rule or pass_through
+                rule = (
+                    multiplier
+                    if result.operation is Operation.PRODUCT
+                    else result.rule or pass_through
+                )
                 made = net.apply(rule, *operands, name=name)
             registers[result.name] = made
     return np.asarray(made)

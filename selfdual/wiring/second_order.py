@@ -7,13 +7,12 @@ from selfdual.netlist.builder import Builder
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.replay import counterparts, replay
 from selfdual.rules.losses import Evaluator
-from selfdual.wiring import loaded_twice
 from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.constructions import wire
+from selfdual.wiring.constructions import CONSTRUCTIONS, wire
 from selfdual.wiring.embedding import LOSS, with_loss
 from selfdual.wiring.gradient_network import gradient_network
 
-TWICE_DUAL = ("loaded", "unified", "unified-lean")
+TWICE_DUAL = [name for name, each in CONSTRUCTIONS.items() if each.gradient_by]
 SELF_DUAL_REFUSAL = (
     "A self-dual circuit cannot give second derivatives: its backward wave runs inside the same "
     "elements and links as the forward one, so there is no dual network to differentiate. "
@@ -22,7 +21,7 @@ SELF_DUAL_REFUSAL = (
 
 
 def check_twice_dual(construction: str) -> None:
-    if construction in ("self-dual", "paired"):
+    if construction in CONSTRUCTIONS and not CONSTRUCTIONS[construction].has_dual_network:
         raise InputError(SELF_DUAL_REFUSAL)
     if construction not in TWICE_DUAL:
         raise unknown("twice-dual construction", construction, TWICE_DUAL)
@@ -41,8 +40,9 @@ def wire_twice(netlist: Netlist, construction: str, evaluator: Evaluator) -> Cir
     signals = replay(embedded, net)
     net.output(LOSS, signals[embedded.output_elements.start])
     scalar = net.netlist()
-    once = wire(scalar, "unified-lean" if construction == "loaded" else construction)
+    how = CONSTRUCTIONS[construction]
+    once = wire(scalar, str(how.gradient_by))
     gradient = gradient_network(once, net, signals[counterparts(scalar, embedded)], variables)
-    if construction == "loaded":
-        return replace(loaded_twice.build(scalar, gradient, variables), twice_dual=True)
+    if how.build_twice:
+        return replace(how.build_twice(scalar, gradient, variables), twice_dual=True)
     return replace(wire(gradient, construction), twice_dual=True)

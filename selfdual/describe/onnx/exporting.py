@@ -1,6 +1,5 @@
 """A netlist as an ONNX model: the one it came from with new weights, or one made of its groups."""
 
-from itertools import count
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,9 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from selfdual.describe.onnx.graph import OPSET
 from selfdual.errors import InputError
+from selfdual.netlist.names import Namespace
 from selfdual.netlist.netlist import Basic, Group, Indices, Netlist
-from selfdual.rules import elements
+from selfdual.rules import converters
 from selfdual.rules.expression import Op
 from selfdual.rules.rule import Rule
 
@@ -33,11 +33,11 @@ PRIMITIVES = {
 COMPARISONS = {Op.LESS: "Less", Op.AT_MOST: "LessOrEqual"}
 # By program, since a saved run's rules are copies.
 OPERATORS = {
-    elements.relu.program: "Relu",
-    elements.gelu.program: "Gelu",
-    elements.maximum.program: "Max",
-    elements.minimum.program: "Min",
-    elements.absolute.program: "Abs",
+    converters.relu.program: "Relu",
+    converters.gelu.program: "Gelu",
+    converters.maximum.program: "Max",
+    converters.minimum.program: "Min",
+    converters.absolute.program: "Abs",
 }
 
 
@@ -71,8 +71,7 @@ class _Writer:
         self.tensors = [_tensor(name, value) for name, value in netlist.parameters.items()]
         self.held: set[str] = set(netlist.parameters) | {""}
         self._flat: dict[int, str] = {}
-        self._taken = {*netlist.inputs, *netlist.parameters, *netlist.outputs}
-        self._numbers = count()
+        self._taken = Namespace([*netlist.inputs, *netlist.parameters, *netlist.outputs])
         self._stem = ""
         # Each link's source, looking through a branch point.
         self.source = netlist.source.copy()
@@ -155,7 +154,7 @@ class _Writer:
         if program in OPERATORS:
             return self._node(OPERATORS[program], *operands)
         for slope in program.constants:
-            if program == elements.leaky(slope).program:
+            if program == converters.leaky(slope).program:
                 return self._node("LeakyRelu", *operands, alpha=slope)
         zero, truths = np.zeros((), np.float32), {}
         registers = [*operands, *(self._stored(np.float32(c)) for c in program.constants)]
@@ -211,5 +210,4 @@ class _Writer:
         return name
 
     def _fresh(self, what: str) -> str:
-        names = (f"{self._stem}/{what}_{number}" for number in self._numbers)
-        return next(name for name in names if name not in self._taken)
+        return self._taken.fresh(f"{self._stem}/{what}")

@@ -7,12 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from onnx import ModelProto, helper, numpy_helper
 
-from selfdual.describe.onnx import graph as graphs
-from selfdual.describe.onnx import labels, protos
-from selfdual.describe.onnx.lowering import Lowering
+from selfdual.describe.onnx import graph as graphs, labels, protos
 from selfdual.describe.onnx.reference import Tensors, all_tensors
 from selfdual.describe.onnx.roles import not_parameters
 from selfdual.describe.onnx.scaling import scales_itself, scaling_tensors
+from selfdual.describe.onnx.translation import Translation
 from selfdual.describe.operations import is_signals
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.errors import InputError, brief
@@ -27,7 +26,7 @@ LARGEST_BATCH_RUN = 64  # a larger fixed batch is never wired or evaluated whole
 
 
 @dataclass(frozen=True)
-class Layout:
+class Batching:
     """How the model's inputs are cut into samples."""
 
     shapes: dict[str, Shape]  # of one sample
@@ -46,7 +45,7 @@ def import_model(
     notes: list[str] = []
     try:
         model = graphs.plain(original, notes)
-        netlist = _first_that_fits(model, name, _layouts(model, input_shape), declared)
+        netlist = _first_that_fits(model, name, _batchings(model, input_shape), declared)
         classes = labels.classes_in(original, list(netlist.outputs))
     except InputError as error:
         raise InputError(f"Cannot import {name}. {error}") from None
@@ -66,20 +65,20 @@ def import_model(
 
 
 def _first_that_fits(
-    model: ModelProto, name: str, layouts: list[Layout], declared: Mapping[str, bool] | None
+    model: ModelProto, name: str, batchings: list[Batching], declared: Mapping[str, bool] | None
 ) -> Netlist:
     errors = []
-    for layout in layouts:
+    for batching in batchings:
         try:
-            netlist = _checked(model, name, layout, declared)
+            netlist = _checked(model, name, batching, declared)
         except InputError as error:
             errors.append(str(error))
         else:
-            return replace(netlist, notes=(NO_BATCH,) if errors and not layout.batched else ())
-    raise InputError(errors[-1 if layouts[0].batch in range(LARGEST_BATCH_RUN + 1) else 0])
+            return replace(netlist, notes=(NO_BATCH,) if errors and not batching.batched else ())
+    raise InputError(errors[-1 if batchings[0].batch in range(LARGEST_BATCH_RUN + 1) else 0])
 
 
-def _layouts(model: ModelProto, input_shape: InputShapes | None) -> list[Layout]:
+def _batchings(model: ModelProto, input_shape: InputShapes | None) -> list[Batching]:
     """The likeliest first. A fixed first axis is a batch only if the samples prove separate."""
     declared = {
         each.name: [max(d.dim_value, 0) for d in each.type.tensor_type.shape.dim]
@@ -110,62 +109,68 @@ def _layouts(model: ModelProto, input_shape: InputShapes | None) -> list[Layout]
         else:
             whole[name] = tuple(sizes)
 
-    def cut(batched: list[str], batch: int | None) -> Layout:
+    def cut(batched: list[str], batch: int | None) -> Batching:
         shapes = {name: shape[name in batched :] for name, shape in whole.items()}
-        return Layout(shapes, frozenset(batched), batch)
+        return Batching(shapes, frozenset(batched), batch)
 
     if symbolic := [name for name, shape in whole.items() if shape[:1] == (0,)]:
         return [cut(symbolic, None)]
     firsts = {shape[0] if len(shape) > 1 else 0 for shape in whole.values()}
     if len(firsts) != 1 or not (batch := firsts.pop()):
-        return [Layout(whole)]
+        return [Batching(whole)]
     single = cut(list(whole), batch)
     # The batch size may also be written into constants, such as a recurrent layer's first state.
     as_exported = [replace(single, wired=batch)] if batch <= LARGEST_BATCH_RUN else []
-    return [single, *as_exported, Layout(whole)] if batch > 1 else [single]
+    return [single, *as_exported, Batching(whole)] if batch > 1 else [single]
 
 
 def _checked(
-    model: ModelProto, name: str, layout: Layout, declared: Mapping[str, bool] | None
+    model: ModelProto, name: str, batching: Batching, declared: Mapping[str, bool] | None
 ) -> Netlist:
     net = Builder(name)
-    inputs = {n: net.input(n, shape) for n, shape in layout.shapes.items()}
+    inputs = {n: net.input(n, shape) for n, shape in batching.shapes.items()}
     inputs |= {
-        n: np.broadcast_to(inputs[n], (layout.wired, *inputs[n].shape)) for n in layout.batched
+        n: np.broadcast_to(inputs[n], (batching.wired, *inputs[n].shape)) for n in batching.batched
     }
-    lowering = Lowering(_rebatched(model, layout, layout.wired), net, declared)
-    outputs = lowering.run(inputs)
+    translation = Translation(_rebatched(model, batching, batching.wired), net, declared)
+    outputs = translation.run(inputs)
 
-    count = layout.wired if layout.wired > 1 or layout.batch == 1 else 2
-    feeds, expected = _reference(_rebatched(model, layout, count), layout, count, lowering.weights)
+    count = batching.wired if batching.wired > 1 or batching.batch == 1 else 2
+    feeds, expected = _reference(
+        _rebatched(model, batching, count), batching, count, translation.weights
+    )
     for each in model.graph.output:
         signals, shape = outputs[each.name], expected[each.name].shape
         first = [d.dim_value for d in each.type.tensor_type.shape.dim[:1] if d.dim_value > 0]
-        if layout.batched and shape[:1] == (count,):
+        if batching.batched and shape[:1] == (count,):
             shape = shape[1:]
         if not signals.size:
             raise InputError(f"Its output '{each.name}' is empty.")
         if (
-            signals.size * count != expected[each.name].size * layout.wired
-            or signals.size != math.prod(shape) * layout.wired
-            or (count != (layout.batch or count) and first not in ([], [layout.batch]))
+            signals.size * count != expected[each.name].size * batching.wired
+            or signals.size != math.prod(shape) * batching.wired
+            or (count != (batching.batch or count) and first not in ([], [batching.batch]))
         ):
             raise _mixes_samples(each.name)
-        net.output(each.name, signals.reshape(layout.wired, *shape)[0, ...])
+        net.output(each.name, signals.reshape(batching.wired, *shape)[0, ...])
     netlist = net.netlist()
 
-    if _differing(netlist, layout, feeds, expected, count):
+    if _differing(netlist, batching, feeds, expected, count):
         # Now every node's result is made an output, to find where it begins.
         makers = {name: node for node in model.graph.node for name in node.output}
         for tensor in makers.keys() - netlist.outputs.keys():
             value, wanted = (
-                lowering.values.get(tensor, np.empty(0)),
+                translation.values.get(tensor, np.empty(0)),
                 expected.get(tensor, np.empty(0)),
             )
             by_sample = count == 1 or wanted.shape[:1] == (count,)
-            if by_sample and is_signals(value) and value.size * count == wanted.size * layout.wired:
-                net.output(tensor, value.reshape(layout.wired, -1)[0])
-        wrong = _differing(net.netlist(), layout, feeds, expected, count)
+            if (
+                by_sample
+                and is_signals(value)
+                and value.size * count == wanted.size * batching.wired
+            ):
+                net.output(tensor, value.reshape(batching.wired, -1)[0])
+        wrong = _differing(net.netlist(), batching, feeds, expected, count)
         node = next(makers[tensor] for tensor in makers if tensor in wrong)
         raise InputError(
             f"On a random sample, its node '{protos.label(node)}' ({node.op_type}) differs from "
@@ -177,12 +182,12 @@ def _checked(
 
 
 def _differing(
-    netlist: Netlist, layout: Layout, feeds: Tensors, expected: Tensors, count: int
+    netlist: Netlist, batching: Batching, feeds: Tensors, expected: Tensors, count: int
 ) -> set[str]:
     """The outputs that are not as expected."""
     wrong = set()
     for i in range(count):
-        sample = {n: value[i] if n in layout.batched else value for n, value in feeds.items()}
+        sample = {n: value[i] if n in batching.batched else value for n, value in feeds.items()}
         with np.errstate(all="ignore"):
             found = evaluate(netlist, sample)
         for output, value in found.items():
@@ -201,14 +206,14 @@ def _mixes_samples(output: str) -> InputError:
 
 
 def _reference(
-    model: ModelProto, layout: Layout, count: int, weights: Collection[str]
+    model: ModelProto, batching: Batching, count: int, weights: Collection[str]
 ) -> tuple[Tensors, Tensors]:
     """Random inputs, positive if the model needs that, and every tensor that ONNX makes of them."""
     rng, names = np.random.default_rng(0), [each.name for each in model.graph.output]
     for low in (-1, 0.1):
         feeds = {
-            name: rng.uniform(low, 1, (count,) * (name in layout.batched) + shape)
-            for name, shape in layout.shapes.items()
+            name: rng.uniform(low, 1, (count,) * (name in batching.batched) + shape)
+            for name, shape in batching.shapes.items()
         }
         try:
             tensors = all_tensors(model, feeds, weights)
@@ -222,15 +227,15 @@ def _reference(
     return feeds, tensors
 
 
-def _rebatched(model: ModelProto, layout: Layout, count: int) -> ModelProto:
+def _rebatched(model: ModelProto, batching: Batching, count: int) -> ModelProto:
     """The model for `count` samples, where the exporter wrote its batch size into reshapes."""
-    if layout.batch in (None, count):
+    if batching.batch in (None, count):
         return model
     changed, signals = ModelProto(), protos.varying(model.graph)
     changed.CopyFrom(model)
     graph = changed.graph
     del graph.node[:]
-    for name, value in (("old batch", layout.batch), ("new batch", count), ("first", 0)):
+    for name, value in (("old batch", batching.batch), ("new batch", count), ("first", 0)):
         graph.initializer.append(numpy_helper.from_array(np.array([value]), f":{name}"))
     for node in model.graph.node:
         if node.op_type == "Reshape" and node.input[0] in signals:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
-from selfdual.describe.onnx.protos import attributes, drop_unread, refill
+from selfdual.describe.onnx.protos import attributes, drop_unread, names_in, refill
 from selfdual.errors import listing
 
 AFTER_ARGMAX = ("ArrayFeatureExtractor", "Cast", "Gather", "Identity", "Reshape", "Squeeze")
@@ -82,12 +82,13 @@ def set_classes(model: ModelProto, output: str, classes: tuple[str, ...]) -> Non
     kind = TensorProto.INT64 if whole else TensorProto.STRING
     refill(graph.node, [n for n in graph.node if (labels | maps).keys().isdisjoint(n.output)])
     for each in graph.output:
-        name, fresh = each.name, f"{each.name}/{len(graph.node)}"
+        name = each.name
+        stored, place = (names_in(graph).fresh(f"{name}/{what}") for what in ("classes", "place"))
         if name in labels:
-            graph.initializer.append(numpy_helper.from_array(table, f"{fresh}/classes"))
+            graph.initializer.append(numpy_helper.from_array(table, stored))
             graph.node.extend([
-                helper.make_node("ArgMax", [labels[name]], [f"{fresh}/place"], axis=1, keepdims=0),
-                helper.make_node("Gather", [f"{fresh}/classes", f"{fresh}/place"], [name]),
+                helper.make_node("ArgMax", [labels[name]], [place], axis=1, keepdims=0),
+                helper.make_node("Gather", [stored, place], [name]),
             ])  # fmt: skip
             each.type.CopyFrom(helper.make_tensor_type_proto(kind, [None]))
         elif name in maps:

@@ -10,8 +10,8 @@ from selfdual.describe import operations, windows
 from selfdual.describe.onnx import recurrent
 from selfdual.errors import InputError
 from selfdual.netlist.builder import Builder, Signals
-from selfdual.rules import elements
-from selfdual.rules.elements import exp, log, maximum, minimum, tanh, where
+from selfdual.rules import converters
+from selfdual.rules.converters import exp, log, maximum, minimum, tanh, where
 from selfdual.rules.rule import Rule, element
 
 type Ints = Sequence[int]
@@ -60,8 +60,8 @@ def _clipped(x: Any) -> Any:
 
 
 def _round(x: Any) -> Any:
-    up = elements.floor(x + 0.5)
-    return where(up - x == 0.5, 2 * elements.floor(up / 2), up)  # a tie goes to the even one
+    up = converters.floor(x + 0.5)
+    return where(up - x == 0.5, 2 * converters.floor(up / 2), up)  # a tie goes to the even one
 
 
 def _gelu_tanh(x: Any) -> Any:
@@ -69,8 +69,8 @@ def _gelu_tanh(x: Any) -> Any:
 
 
 FORMULAS: dict[str, Callable[..., Any]] = {
-    "Ceil": lambda x: -elements.floor(-x),
-    "Cos": lambda x: elements.sin(x + np.pi / 2),
+    "Ceil": lambda x: -converters.floor(-x),
+    "Cos": lambda x: converters.sin(x + np.pi / 2),
     "Elu": lambda x, *, alpha=1.0: where(x <= 0, alpha * (exp(x) - 1), x),
     "HardSigmoid": lambda x, *, alpha=0.2, beta=0.5: _clipped(alpha * x + beta),
     "HardSwish": lambda x: x * _clipped(x / 6 + 0.5),
@@ -82,27 +82,27 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     ),
     "Sign": lambda x: (x > 0) - (x < 0),
     "Softplus": _softplus,
-    "Softsign": lambda x: elements.rational(x, 1),
-    "Swish": lambda x, *, alpha=1.0: x * elements.sigmoid(alpha * x),
+    "Softsign": lambda x: converters.rational(x, 1),
+    "Swish": lambda x, *, alpha=1.0: x * converters.sigmoid(alpha * x),
 }
 RULES = {
-    "Abs": elements.absolute,
-    "Div": elements.quotient,
-    "Erf": elements.erf,
+    "Abs": converters.absolute,
+    "Div": converters.quotient,
+    "Erf": converters.erf,
     "Exp": exp,
-    "Floor": elements.floor,
-    "Less": elements.less,
-    "LessOrEqual": elements.at_most,
+    "Floor": converters.floor,
+    "Less": converters.less,
+    "LessOrEqual": converters.at_most,
     "Log": log,
-    "Reciprocal": elements.power(-1),
-    "Relu": elements.relu,
-    "Sigmoid": elements.sigmoid,
-    "Sin": elements.sin,
-    "Sqrt": elements.sqrt,
+    "Reciprocal": converters.power(-1),
+    "Relu": converters.relu,
+    "Sigmoid": converters.sigmoid,
+    "Sin": converters.sin,
+    "Sqrt": converters.sqrt,
     "Tanh": tanh,
     "Where": where,
 }
-GELUS = {"none": elements.gelu, "tanh": element(_gelu_tanh)}
+GELUS = {"none": converters.gelu, "tanh": element(_gelu_tanh)}
 
 
 @cache
@@ -216,7 +216,7 @@ def _pow(net: Builder, x: Signals, exponent: np.ndarray) -> Signals:
     if np.ptp(exponent):
         raise InputError("Its exponents differ; only one constant exponent is supported.")
     bases = np.broadcast_arrays(x, exponent)[0]
-    return net.apply(elements.power(float(exponent.flat[0])), bases)
+    return net.apply(converters.power(float(exponent.flat[0])), bases)
 
 
 def _dropout(net: Builder, x: Signals, ratio: Any = 0, training: Any = 0, seed: int = 0) -> Signals:
@@ -255,10 +255,10 @@ WIRINGS: dict[str, Callable[..., Signals | list[Signals]]] = {
     "Gemm": _gemm,
     "GlobalAveragePool": partial(_global_pool, "mean"),
     "GlobalMaxPool": partial(_global_pool, "max"),
-    "Greater": lambda net, a, b: net.apply(elements.less, b, a),
-    "GreaterOrEqual": lambda net, a, b: net.apply(elements.at_most, b, a),
+    "Greater": lambda net, a, b: net.apply(converters.less, b, a),
+    "GreaterOrEqual": lambda net, a, b: net.apply(converters.at_most, b, a),
     "LayerNormalization": _layer_norm,
-    "LeakyRelu": lambda net, x, alpha=0.01: net.apply(elements.leaky(alpha), x),
+    "LeakyRelu": lambda net, x, alpha=0.01: net.apply(converters.leaky(alpha), x),
     "LogSoftmax": partial(operations.softmax, log=True),
     "MatMul": operations.matmul,
     "MaxPool": _max_pool,

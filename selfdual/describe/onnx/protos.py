@@ -8,6 +8,7 @@ import onnx
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from selfdual.describe.onnx.operators import MEASURES, SUPPORTED
+from selfdual.netlist.names import Namespace
 
 STANDARD = ("", "ai.onnx")
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
@@ -76,3 +77,8 @@ def drop_unread(graph: onnx.GraphProto) -> None:
     needed = upstream(graph, [each.name for each in graph.output])
     refill(graph.node, [node for node in graph.node if needed.intersection(node.output)])
     refill(graph.initializer, [each for each in graph.initializer if each.name in needed])
+
+
+def names_in(graph: onnx.GraphProto) -> Namespace:
+    read = (name for node in graph.node for name in (*node.input, *node.output))
+    return Namespace([*read, *(each.name for each in graph.initializer)])

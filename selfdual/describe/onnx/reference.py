@@ -6,8 +6,8 @@ from typing import Any
 from onnx import ModelProto, NodeProto, numpy_helper
 
 from selfdual.describe.onnx import protos
-from selfdual.describe.onnx.lowering import evaluated
 from selfdual.describe.onnx.operators import WIRINGS
+from selfdual.describe.onnx.translation import evaluated
 from selfdual.netlist.builder import Builder
 from selfdual.netlist.values import evaluate
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from onnx import GraphProto, helper, numpy_helper
 
+from selfdual.describe.onnx.protos import names_in
 from selfdual.errors import InputError
 
 type Scalings = Mapping[str, tuple[Any, Any]]  # the offsets and gains of each tensor
 
-_BUILT_IN = re.compile(r".*/(Sub|Mul|Div|Add)_\d+", re.DOTALL)  # as `_fresh` names them
+_BUILT_IN = re.compile(r".*/(Sub|Mul|Div|Add)(_\d+)?", re.DOTALL)  # as `_fresh` names them
 
 
 def scale_inputs(graph: GraphProto, scalings: Scalings) -> None:
@@ -28,7 +29,7 @@ def scale_outputs(graph: GraphProto, scalings: Scalings) -> None:
 
 def scaling_tensors(graph: GraphProto) -> set[str]:
     """Those that an earlier export built in. They are statistics of the data, and no weights."""
-    shifted = {name for node in graph.node for name in node.output if "/shifted_" in name}
+    shifted = {name for node in graph.node for name in node.output if "/shifted" in name}
     steps = (node for node in graph.node if shifted.intersection([*node.input, *node.output]))
     return {name for node in steps for name in node.input[1:] if _BUILT_IN.fullmatch(name)}
 
@@ -63,4 +64,4 @@ def _two_steps(graph: GraphProto, name: str, first: Any, second: Any, start: str
 
 
 def _fresh(graph: GraphProto, name: str, what: str) -> str:
-    return f"{name}/{what}_{len(graph.node)}"  # the model may have been scaled before
+    return names_in(graph).fresh(f"{name}/{what}")

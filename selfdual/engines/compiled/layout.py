@@ -21,7 +21,7 @@ REGISTERS = LANES  # vectors after all else, for an instruction's own use
 
 
 @dataclass(frozen=True)
-class Layout:
+class MemoryLayout:
     slot: Indices  # of each node
     kept: int  # the first slots, which no batch clears
     shared: int
@@ -37,7 +37,7 @@ class Layout:
         return self.registers + REGISTERS * LANES
 
 
-def lay_out(plan: Plan, batch: int, aligned: bool) -> Layout:
+def lay_out(plan: Plan, batch: int, aligned: bool) -> MemoryLayout:
     shared, own = np.zeros((2, plan.nodes), bool)
     shared[:FIRST_PARAMETER] = shared[plan.totals] = True
     own[plan.inputs] = own[plan.targets] = own[plan.recorded] = True
@@ -60,7 +60,7 @@ def lay_out(plan: Plan, batch: int, aligned: bool) -> Layout:
         slot, edges = moved[slot], moved[edges]
     _, first_cleared, first_own, end = edges.tolist()
     together = max(min(batch, MOST_TOGETHER, TOGETHER_WORDS // (end - first_own)), 1)
-    return Layout(slot, first_cleared, first_own, end - first_own, together)
+    return MemoryLayout(slot, first_cleared, first_own, end - first_own, together)
 
 
 def _aligning(plan: Plan, slot: Indices, edges: NDArray[Any]) -> Indices:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from selfdual.elements.kinds import Operation, Result, Role
 from selfdual.engines.chip import Chip
 from selfdual.engines.compiled.streams import FIRST_PARAMETER, ONE, ZERO, Code, Phase, Plan, Stream
 from selfdual.engines.job import losses_by_output
@@ -19,7 +20,6 @@ from selfdual.netlist.netlist import Indices, Mask, size_of
 from selfdual.rules.losses import Evaluator
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.wiring.circuit import Segment
-from selfdual.wiring.kinds import Does, Result, Role
 
 FEW_PORTS = 4
 
@@ -66,11 +66,11 @@ class _Firing:
     def __init__(self, lowering: Lowering, segment: Segment) -> None:
         self.lowering, self.chip, self.plan = lowering, lowering.chip, lowering.plan
         self.stage, self.rows, self.layer = segment
-        self.bank, self.kind = self.stage.bank, self.stage.bank.kind
+        self.array, self.kind = self.stage.array, self.stage.array.kind
         self.start = lowering.schedule.start[self.stage.firings][self.rows]
-        self.sources = self.bank.by_port(lowering.circuit.source)[self.rows]
-        self.received = self.bank.by_port(lowering.of_inlet)[self.rows]
-        self.made = self.bank.by_result(lowering.of_signal)[:, self.rows]
+        self.sources = self.array.by_port(lowering.circuit.source)[self.rows]
+        self.received = self.array.by_port(lowering.of_inlet)[self.rows]
+        self.made = self.array.by_result(lowering.of_signal)[:, self.rows]
         self.held: Mask = self.start == HELD
 
     def lower(self) -> None:
@@ -81,7 +81,7 @@ class _Firing:
         if self.stage is self.lowering.circuit.evaluator:
             self.evaluate()
         for column, result in results:
-            if result.does is not Does.EVALUATE:
+            if result.operation is not Operation.EVALUATE:
                 self.made[column] = self.distort(result, self.make(result, column, read))
 
     def receive(self) -> None:
@@ -90,7 +90,7 @@ class _Firing:
         received[:] = lowering.of_signal[sources]
         if not sources.size or not (lowering.noisy or lowering.stuck is not None):
             return
-        first = self.bank.inlets.start + self.rows.start * len(self.kind.ports)
+        first = self.array.inlets.start + self.rows.start * len(self.kind.ports)
         inlets = np.arange(first, first + self.sources.size, dtype=np.int32)
         inlets = inlets.reshape(self.sources.shape)[:, ports]
         deviations = np.array([self.chip.noise(port.role) for port in self.stage.firing.ports])
@@ -131,22 +131,22 @@ class _Firing:
         return nodes
 
     def make(self, result: Result, column: int, read: Callable[[str], Indices]) -> Any:
-        does, plan = result.does, self.plan
-        if does is Does.ONE:
+        operation, plan = result.operation, self.plan
+        if operation is Operation.ONE:
             return np.full(len(self.start), ONE, np.int32)
-        if does is Does.PARAMETER:
+        if operation is Operation.PARAMETER:
             return FIRST_PARAMETER + np.arange(self.rows.start, self.rows.stop, dtype=np.int32)
-        if does in (Does.INPUT, Does.TARGET):
-            return (plan.inputs if does is Does.INPUT else plan.targets)[self.rows]
-        if does is Does.SUM:
+        if operation in (Operation.INPUT, Operation.TARGET):
+            return (plan.inputs if operation is Operation.INPUT else plan.targets)[self.rows]
+        if operation is Operation.SUM:
             return self.sum(result, column, read)
         operands = [read(name) for name in result.operands]
-        if does is Does.PASS:
+        if operation is Operation.PASS:
             return operands[0] if len(operands) == 1 else operands[0] * (operands[1] != ZERO)
-        if does is Does.PRODUCT and (operands[1] == ONE).all():
+        if operation is Operation.PRODUCT and (operands[1] == ONE).all():
             return operands[0]
         code, out = (
-            Code.MULTIPLY if does is Does.PRODUCT else Code.FORMULA,
+            Code.MULTIPLY if operation is Operation.PRODUCT else Code.FORMULA,
             plan.new(len(self.start)),
         )
         keys = self.signals(column)
@@ -163,9 +163,9 @@ class _Firing:
             terms = self.recall_ports(registers)
         else:
             terms = np.column_stack([read(name) for name in result.operands])
-        key = self.stage.firing.wave, self.kind.suffix, result.name
+        key = self.stage.firing.wave, self.kind.duty, result.name
         out, common = (
-            self.lowering.sum_nodes(key, self.bank.origin[self.rows]),
+            self.lowering.sum_nodes(key, self.array.origin[self.rows]),
             (Phase.SAMPLE, self.layer, result.quantity),
         )
         outs = np.repeat(out, len(registers))
@@ -177,11 +177,11 @@ class _Firing:
     def evaluate(self) -> None:
         lowering, targets = self.lowering, self.plan.targets
         arrived = self.recall_ports(slice(None))[0]
-        if len(arrived) > len(targets):  # an element of the network gets its targets over links
+        if self.kind.takes_targets:
             targets = arrived[len(targets) :]
         for own, loss in losses_by_output(lowering.circuit.netlist, lowering.evaluator or {}):
             self.made[own, 0] = out = self.plan.new(own.stop - own.start)
-            keys = self.bank.signals.start + np.arange(own.start, own.stop, dtype=np.int32)
+            keys = self.array.signals.start + np.arange(own.start, own.stop, dtype=np.int32)
             operands, common = (
                 [arrived[own], targets[own]],
                 (Phase.SAMPLE, self.layer, Quantity.GRADIENT),
@@ -194,11 +194,11 @@ class _Firing:
         """What dead and mismatched elements make of a result."""
         gains, dead = self.chip.gains, self.chip.dead
         if gains is not None and result.is_computed:
-            out, own = self.plan.new(len(nodes)), gains[self.bank.elements][self.rows]
+            out, own = self.plan.new(len(nodes)), gains[self.array.elements][self.rows]
             common = Phase.SAMPLE, self.layer, result.quantity
             self.emit(Stream(Code.DISTURB, *common, out, [nodes], out, gains=own))
             nodes = out
-        return nodes if dead is None else nodes * ~dead[self.bank.elements][self.rows]
+        return nodes if dead is None else nodes * ~dead[self.array.elements][self.rows]
 
     def disturb(
         self,
@@ -240,5 +240,5 @@ class _Firing:
         self.plan.streams.append(stream)
 
     def signals(self, column: int) -> Indices:
-        first = self.bank.signals.start + column * len(self.bank)
+        first = self.array.signals.start + column * len(self.array)
         return np.arange(first + self.rows.start, first + self.rows.stop, dtype=np.int32)

@@ -1,4 +1,4 @@
-"""Jobs and lessons on the kernel."""
+"""Jobs and training jobs on the kernel."""
 
 from itertools import pairwise
 from typing import Any
@@ -26,7 +26,7 @@ from selfdual.engines.compiled.streams import (
 )
 from selfdual.engines.compiled.windows import gather_windows
 from selfdual.engines.compiled.writing import Writer
-from selfdual.engines.job import Counts, Job, Learned, Trace, Trainer, TrainingJob
+from selfdual.engines.job import Job, Learned, Overflows, Trace, Trainer, TrainingJob
 from selfdual.hardware.fixed import Quantity
 from selfdual.netlist.netlist import Indices
 from selfdual.rules.updates import Optimiser
@@ -71,15 +71,15 @@ def run(job: Job) -> Trace:
     return Trace(ticks, outputs, input_gradients, summed, probed, overflows, storage, hazard)
 
 
-def trainer(lesson: TrainingJob) -> Trainer:
-    chip, circuit = lesson.chip, lesson.chip.circuit
-    lowering = Lowering(chip, schedule(circuit, chip.hardware.delay), lesson.evaluator)
+def trainer(training: TrainingJob) -> Trainer:
+    chip, circuit = training.chip, training.chip.circuit
+    lowering = Lowering(chip, schedule(circuit, chip.hardware.delay), training.evaluator)
     plan = lowering.plan
     plan.recorded = lowering.of_inlet[circuit.output_inlets]
     gradients = _gradient_nodes(lowering)[len(plan.inputs) :]
-    if lesson.batch > 1:
+    if training.batch > 1:
         gradients = _summed(plan, gradients)
-    for own, layer, program in lesson.updates:
+    for own, layer, program in training.updates:
         keys = np.arange(own.start, own.stop, dtype=np.int32)
         weights, common = FIRST_PARAMETER + keys, (Phase.UPDATE, layer, Quantity.WEIGHT)
         if program:
@@ -91,12 +91,12 @@ def trainer(lesson: TrainingJob) -> Trainer:
             stream = Stream(Code.DESCEND, *common, weights, [gradients[own]], keys)
             stream = stream.only(gradients[own] != ZERO)
         plan.streams.append(stream)
-    fusing.drop_unread(plan, set(lowering.of_signal[circuit.evaluator.bank.signals].tolist()))
-    machine = Machine(chip, plan, lowering.constants, lesson.optimiser, lesson.batch)
+    fusing.drop_unread(plan, set(lowering.of_signal[circuit.evaluator.array.signals].tolist()))
+    machine = Machine(chip, plan, lowering.constants, training.optimiser, training.batch)
 
     def train(
         learned: Learned, inputs: Words, targets: Words, order: NDArray[np.int64]
-    ) -> tuple[Words, Counts]:
+    ) -> tuple[Words, Overflows]:
         result = machine.run(learned, inputs, targets, order)
         learned.parameters[machine.used] = machine.memory[machine.places]
         learned.samples += len(order)
@@ -161,7 +161,7 @@ class Machine:
         targets: Words,
         order: NDArray[np.int64],
         skipped: int = 0,
-    ) -> tuple[Words, Counts]:
+    ) -> tuple[Words, Overflows]:
         chip, tape, dtype = self.chip, self.tape, self.chip.arithmetic.dtype
         self.memory[self.places] = learned.parameters[self.used]
         records = np.empty((len(order), len(tape.recorded)), dtype)
@@ -194,7 +194,7 @@ def _word_type(chip: Chip, optimiser: Optimiser, batch: int) -> Any:
     if not isinstance(arithmetic := chip.arithmetic, Fixed):
         return np.float64
     largest, (multiplier, shift) = -arithmetic.carried.low, optimiser.fixed_rate()
-    terms = max(len(bank.kind.ports) for bank in chip.circuit.banks)
+    terms = max(len(array.kind.ports) for array in chip.circuit.arrays)
     rounding = 1 << (
         arithmetic.carried.fraction + shift - arithmetic.formats[Quantity.WEIGHT].fraction
     )

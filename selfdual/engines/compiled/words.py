@@ -37,7 +37,7 @@ for function, meaning in {
 }.items():
     compiled_as(function, lambda _, meaning=meaning: meaning)
 for shared in (
-    *(draws.mix, draws.stream, draws.draw, draws.bell),
+    *(draws.mix, draws.stream_base, draws.stream, draws.draw, draws.bell),
     *(fixed.rounded, fixed.limited, fixed.fitted, fixed.descended, fixed.disturbed),
     *(segments.saturated, segments.widened, segments.from_real),
     *(segments.times, segments.along, segments.exact_step, segments.fixed_step),

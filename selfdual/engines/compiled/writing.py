@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Real
 from selfdual.engines.compiled.blocks import BLOCK, stack
-from selfdual.engines.compiled.layout import REGISTERS, Layout, padded
+from selfdual.engines.compiled.layout import REGISTERS, MemoryLayout, padded
 from selfdual.engines.compiled.runs import ABSENT, LISTED, MOVES, STAYS, Runs, cut, matrix_product
 from selfdual.engines.compiled.streams import (
     FIRST_PARAMETER,
@@ -50,7 +50,9 @@ FITS = {
 class Writer:
     """Collects the arrays of a tape."""
 
-    def __init__(self, plan: Plan, layout: Layout, arithmetic: Real, optimiser: Optimiser) -> None:
+    def __init__(
+        self, plan: Plan, layout: MemoryLayout, arithmetic: Real, optimiser: Optimiser
+    ) -> None:
         self.plan, self.layout, self.arithmetic = plan, layout, arithmetic
         self.fixed = fixed = arithmetic if isinstance(arithmetic, Fixed) else None
         self.rate: Any = optimiser.fixed_rate()[0] if fixed else optimiser.rate

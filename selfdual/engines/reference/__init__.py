@@ -1,4 +1,4 @@
-"""The reference engine: SimPy, one process per element. It defines the behaviour."""
+"""The reference engine: it runs the elements' generators under SimPy, and defines the behaviour."""
 
 from selfdual.engines.reference.simulation import run
 from selfdual.engines.reference.training import trainer

@@ -20,11 +20,6 @@ class Clock:
             timeout.callbacks.append(self._ring)
         return timeout
 
-    def wake(self, sleep: simpy.Event) -> None:
-        """A process that waits for `sleep` goes on in this tick, and can wait for it again."""
-        if sleep.callbacks:
-            self.after(0).callbacks.append(sleep.callbacks.pop())
-
     def ticks(self) -> Iterator[int]:
         """Run until nothing is left to happen, and yield each tick once it is over."""
         peek, step = self.env.peek, self.env.step

@@ -1,36 +1,16 @@
-"""One element as a process: it stores what arrives, and fires when a firing has all it needs."""
+"""An element at work: its generator is resumed once for each sample in flight."""
 
-from collections import deque
-from collections.abc import Generator, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
-import simpy
 
+from selfdual.elements.kinds import Operation, Result
+from selfdual.elements.process import FORMULA, PRODUCT, SUM, Process, Steps, Word
+from selfdual.engines.reference.world import World
+from selfdual.rules.rule import Rule
 from selfdual.timing.schedule import HELD
-from selfdual.wiring.circuit import Bank, Stage
-from selfdual.wiring.kinds import Does, Result
-
-if TYPE_CHECKING:
-    from selfdual.engines.reference.simulation import Simulation
-
-PASS, SUM, PRODUCT, FORMULA = Does.PASS, Does.SUM, Does.PRODUCT, Does.FORMULA
-
-
-class Task(NamedTuple):
-    """One result of a firing, with its register and its operands' by number."""
-
-    register: int
-    does: Does
-    operands: list[int]
-    result: Result
-
-    @classmethod
-    def all_of(cls, stage: Stage) -> Iterator[Task]:
-        registers = stage.bank.kind.registers
-        for result in stage.firing.results:
-            operands = [registers[name] for name in result.operands]
-            yield cls(registers[result.name], result.does, operands, result)
+from selfdual.wiring.circuit import ElementArray
 
 
 class Reader(NamedTuple):
@@ -42,118 +22,202 @@ class Reader(NamedTuple):
     inlet: int
 
 
-class Duty(NamedTuple):
+class Task(NamedTuple):
     """One firing of one element."""
 
     number: int  # among the circuit's firings
-    tasks: list[Task]
+    ports: slice
     work: int
     travel: int
     outlets: list[tuple[int, int, list[Reader]]]  # register, signal, and who reads it
 
 
-class Memory(NamedTuple):
-    """An element's registers for one sample."""
+class Visit:
+    """One sample's passage through an element."""
 
-    words: list[Any]
-    born: list[int]  # the tick since when each has been there
-    missing: list[int]  # how many signals each firing still waits for
+    __slots__ = ("firing", "made", "missing", "sample", "start", "steps", "wait", "words")
+
+    def __init__(self, element: Element, sample: int) -> None:
+        self.sample, self.firing, self.start = sample, 0, HELD
+        self.words = element.held.copy()  # by register
+        self.missing = element.missing.copy()  # how many signals each firing still waits for
+        self.made = iter(element.kind.made)  # the registers that its operations fill, in turn
+        self.steps = element.definition(element)
+        self.wait: Any = next(self.steps)
 
 
-class Element:
-    __slots__ = ("bank", "due", "duties", "held", "number", "row", "samples", "sleep", "world")
+class Element(Process):
+    """All its visits share it, so it is busy with one at a time."""
 
-    def __init__(self, world: Simulation, bank: Bank, row: int) -> None:
-        self.world, self.bank, self.row, self.number = world, bank, row, bank.elements.start + row
-        self.duties: list[Duty] = []
-        registers = len(bank.kind.registers)
+    def __init__(self, world: World, array: ElementArray, row: int) -> None:
+        self.world, self.array, self.row = world, array, row
+        self.kind, self.number = array.kind, array.elements.start + row
+        traced = array.kind.traced
+        self.definition: Any = traced.definition if traced else _as_declared
+        self.operands, self.rule = array.kind.operands, traced.rule if traced else None
+        self.tasks: list[Task] = []
+        self.visits: dict[int, Visit] = {}
+        # What all samples share: the words that arrived before tick 0, and the firings on those.
+        self.held: list[Any] = [None] * len(array.kind.registers)
+        self.loaded = 0
         # The start of a sample counts as one more signal for a firing that needs it.
-        missing = [len(firing.ports) + firing.needs_sample for firing in bank.kind.firings]
-        self.held = Memory([None] * registers, [HELD] * registers, missing)  # what samples share
-        self.samples: dict[int, Memory] = {}
-        self.due: deque[tuple[int, int]] = deque()
-        self.sleep = simpy.Event(world.env)
+        self.missing = [len(firing.ports) + firing.needs_sample for firing in array.kind.firings]
 
-    def process(self) -> Generator[simpy.Event, Any]:
-        world, due = self.world, self.due
-        while True:
-            if not due:
-                yield self.sleep
-            firing, sample = due.popleft()
-            duty = self.duties[firing]
-            memory = self.samples.pop(sample) if duty is self.duties[-1] else self.samples[sample]
-            self.compute(duty, memory, sample)
-            if duty.work:
-                yield world.clock.after(duty.work)
-            world.send(self, duty, memory, sample)
-
-    def receive(self, sample: int, firing: int, port: int | None = None, word: Any = None) -> None:
-        """Store a signal. When it is the last that its firing waits for, wake the process."""
-        if (memory := self.samples.get(sample)) is None:
-            words, born, missing = self.held
-            memory = self.samples[sample] = Memory(words.copy(), born.copy(), missing.copy())
-        words, born, missing = memory
+    def arrive(self, sample: int, firing: int, port: int | None = None, word: Any = None) -> None:
+        """Store a signal. If it is the last that the generator waits for, the work begins."""
+        if (visit := self.visits.get(sample)) is None:
+            visit = self.visits[sample] = Visit(self, sample)
+            if self.loaded:
+                self._run_at_once(visit, self.loaded)
         if port is not None:
-            words[port], born[port] = word, self.world.clock.tick
-        missing[firing] -= 1
-        if not missing[firing]:
-            self.due.append((firing, sample))
-            if self.world.monitor:
-                self.world.monitor.asked(self, firing, sample)
-            self.world.clock.wake(self.sleep)
+            visit.words[port] = word
+        visit.missing[firing] -= 1
+        if not visit.missing[firing] and firing == visit.firing:
+            self._begin(visit)
 
-    def compute(self, duty: Duty, memory: Memory, sample: int) -> None:
-        """Fill in the registers of a firing's results."""
-        world, stored = self.world, memory.words
-        arithmetic, flaws = world.arithmetic, world.flaws
-        words = flaws.recall(self, memory) if flaws.decays else stored
-        gradients = self.evaluate(words, sample) if self is world.evaluator else None
-        for register, does, operands, result in duty.tasks:
-            draw = arithmetic.stochastic and world.rounding_draw(self.signal(register), sample)
-            overflows = 0
-            if does is PRODUCT:
-                a, b = operands
-                word, overflows = arithmetic.product(words[a], words[b], result.quantity, draw)
-            elif does is PASS:  # a second operand is a control signal, which may have been cut
-                word = words[operands[0]] * (len(operands) == 1 or words[operands[1]] != 0)
-            elif does is SUM:
-                word, overflows = arithmetic.sum(
-                    [words[i] for i in operands], result.quantity, draw
-                )
-            elif does is FORMULA and result.program:
-                given = [words[i] for i in operands]
-                word, overflows = arithmetic.formula(result.program, given, result.quantity, draw)
-            elif does is Does.EVALUATE and gradients:
-                word = next(gradients)
-            else:
-                word = world.given(does, self.row, sample)
-            if overflows:
-                world.count_overflows(self, self.signal(register), overflows)
-            stored[register] = words[register] = (
-                flaws.distort(self, result, word) if flaws.in_elements else word
-            )
+    def load(self, firing: int) -> list[Any]:
+        """Do a firing that needs no sample, before tick 0, and return the registers."""
+        self.loaded = firing
+        self._run_at_once(visit := Visit(self, -self.world.job.skipped), firing + 1)
+        self.held, self.loaded = visit.words, firing + 1
+        return self.held
 
-    def evaluate(self, words: list[Any], sample: int) -> Iterator[Any]:
-        """The loss's derivative by each output."""
-        world, kind = self.world, self.bank.kind
-        targets = world.job.targets[sample]
-        if len(kind.ports) > len(targets):  # an element of the network gets them over links
-            targets = np.array(words[len(targets) : len(kind.ports)])
+    def _run_at_once(self, visit: Visit, firings: int) -> None:
+        self.visit = visit
+        for task in self.tasks[:firings]:
+            visit.steps.send(visit.wait(visit.words[task.ports]))
+            visit.wait = next(visit.steps, None)
+            visit.firing += 1
+
+    def _begin(self, visit: Visit) -> None:
+        world, task = self.world, self.tasks[visit.firing]
+        visit.start = world.clock.tick
+        if world.monitor:
+            world.monitor.asked(self.place, visit.firing, visit.start, task.work, visit.sample)
+        self.visit = visit
+        visit.steps.send(visit.wait(visit.words[task.ports]))  # it runs up to `work`
+        if task.work:
+            world.clock.after(task.work).callbacks.append(lambda _: self._finish(visit))
+        else:
+            self._finish(visit)
+
+    def _finish(self, visit: Visit) -> None:
+        """The generator computes and sends, and then the results go on their links."""
+        world, task, sample, self.visit = self.world, self.tasks[visit.firing], visit.sample, visit
+        visit.wait, now = next(visit.steps, None), world.clock.tick
+        arriving: Any = world.clock.after(task.travel).value
+        for register, signal, readers in task.outlets:
+            word = visit.words[register]
+            word.since = now
+            arriving.append((sample, signal, word, readers))
+            if sample == world.timed:
+                world.sent[signal] = now
+            if world.monitor:
+                world.monitor.filled(self.place, register, sample)
+                for reader in readers:
+                    world.monitor.sent(reader.inlet, now, task.travel, sample)
+        if sample == world.timed:
+            world.start[task.number], world.end[task.number] = visit.start, now
+        visit.firing += 1
+        if visit.firing == len(self.tasks):
+            del self.visits[sample]
+        elif not visit.missing[visit.firing]:
+            self._begin(visit)
+
+    def send(self, *_: Any, **__: Any) -> None:
+        """What was computed is in its outlet's register already. What only passes is put there."""
+        for register, source in self.kind.passes[self.visit.firing]:
+            self.fill(register, Operation.PASS, (self.visit.words[source],))
+
+    send_backward = send
+
+    def compute(
+        self, operation: Operation, operands: Sequence[Word], rule: Rule | None = None
+    ) -> Word:
+        if (register := next(self.visit.made)) is None:  # it was pruned
+            return Word(self, None, self.kind.results[0].quantity)
+        return self.fill(register, operation, operands, rule)
+
+    def fill(
+        self,
+        register: int,
+        operation: Operation,
+        operands: Sequence[Word],
+        rule: Rule | None = None,
+    ) -> Word:
+        """Work out one result as this chip does, with its rounding and its flaws."""
+        world, visit = self.world, self.visit
+        if visit.firing < self.loaded:  # it was done before tick 0
+            return visit.words[register]  # type: ignore[no-any-return]
+        arithmetic, flaws, result = world.arithmetic, world.flaws, self.result(register)
+        values, quantity, overflows = self.recall(operands), result.quantity, 0
+        draw = arithmetic.stochastic and world.rounding_draw(self.signal(register), visit.sample)
+        if operation is PRODUCT:
+            value, overflows = arithmetic.product(values[0], values[1], quantity, draw)
+        elif operation is SUM:
+            value, overflows = arithmetic.sum(values, quantity, draw)
+        elif operation is FORMULA and rule:
+            value, overflows = arithmetic.formula(rule.program, values, quantity, draw)
+        elif operation is Operation.PASS:  # a second operand is a control signal, which may be cut
+            value, quantity = values[0] * (len(values) == 1 or values[1] != 0), operands[0].quantity
+        else:
+            value = world.given(operation, self.row, visit.sample)
+        if overflows:
+            world.count_overflows(self.array.origin[self.row], self.signal(register), overflows)
+        if flaws.in_elements:
+            value = flaws.distort(self.number, result, value)
+        word = visit.words[register] = Word(self, value, quantity)
+        return word
+
+    def recall(self, words: Sequence[Word]) -> list[Any]:
+        """Their values as they were when the firing began."""
+        if not self.world.flaws.decays or self.kind.outside:
+            return [word.value for word in words]
+        return [self.world.flaws.decayed(word, self.visit.start) for word in words]
+
+    def evaluate(self, arrived: Sequence[Word]) -> None:
+        """Fill the first results with the loss's derivative by each output."""
+        world, visit, first = self.world, self.visit, len(self.kind.ports)
+        values, targets = np.array(self.recall(arrived)), world.job.targets[visit.sample]
+        targets = values[len(targets) :] if self.kind.takes_targets else targets
         for own, loss in world.losses:
-            signals = self.signal(len(kind.ports)) + np.arange(own.start, own.stop)
-            draws = world.rounding_draw(signals, sample) if world.arithmetic.stochastic else signals
-            operands, quantity = [np.array(words[own]), targets[own]], kind.results[0].quantity
+            signals = self.signal(first) + np.arange(own.start, own.stop)
+            draws = (
+                world.rounding_draw(signals, visit.sample)
+                if world.arithmetic.stochastic
+                else signals
+            )
+            quantity, operands = self.result(first).quantity, [values[own], targets[own]]
             gradients, overflows = world.arithmetic.formula(
                 loss.gradient, operands, quantity, draws
             )
-            if overflows:
-                world.count_overflows(self, signals, overflows)
-            yield from gradients
+            world.count_overflows(self.array.origin[self.row], signals, overflows)
+            visit.words[first + own.start : first + own.stop] = (
+                Word(self, g, quantity) for g in gradients
+            )
+
+    def result(self, register: int) -> Result:
+        return self.kind.results[register - len(self.kind.ports)]
 
     def signal(self, register: int) -> int:
         """The number of the signal that a result's register sends."""
-        column = register - len(self.bank.kind.ports)
-        return int(self.bank.signals.start + column * len(self.bank) + self.row)
+        return self.array.number_of(self.row, register)
 
-    def inlet(self, port: int) -> int:
-        return int(self.bank.inlets.start + self.row * len(self.bank.kind.ports) + port)
+    @property
+    def place(self) -> tuple[ElementArray, int, int]:
+        return self.array, self.row, len(self.tasks)
+
+
+def _as_declared(self: Element) -> Steps:
+    """The generator of whatever a construction adds, which it declares as firings."""
+    registers = self.kind.registers
+    for firing in self.kind.firings:
+        arrived = yield self.receive()
+        yield self.work()
+        words = self.visit.words
+        if firing.results[0].operation is Operation.EVALUATE:
+            self.evaluate(arrived)
+        for result in firing.results:
+            if result.operation is not Operation.EVALUATE:
+                operands = [words[registers[name]] for name in result.operands]
+                self.fill(registers[result.name], result.operation, operands, result.rule)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from selfdual.elements.kinds import Result, Role
+from selfdual.elements.process import Word
 from selfdual.engines.chip import Chip
-from selfdual.engines.reference.element import Element, Memory
 from selfdual.hardware.draws import Purpose, bell, stream
 from selfdual.hardware.fixed import Quantity
-from selfdual.wiring.kinds import Result, Role
 
 
 class Flaws:
@@ -18,39 +18,26 @@ class Flaws:
         self.in_elements = self.gains is not None or self.dead is not None
         self.on_links = bool(self.stuck) or any(map(chip.noise, Role))
 
-    def carry(self, reader: Element, port: int, word: Any, sample: int | None) -> Any:
+    def carry(self, word: Word, inlet: int, role: Role, sample: int | None) -> Any:
         """What a link delivers. `sample` is the running number, or None for a held value."""
-        inlet, deviation = reader.inlet(port), self.chip.noise(reader.bank.kind.ports[port].role)
         if inlet in self.stuck:
             return self.stuck[inlet]
-        if sample is None or not deviation:
-            return word
+        if sample is None or not (deviation := self.chip.noise(role)):
+            return word.value
         noise = deviation * bell(stream(self.chip.seed, Purpose.NOISE, sample), inlet)
-        return self.arithmetic.disturb(word, 1.0, noise, self._quantity(reader, port))
+        return self.arithmetic.disturb(word.value, 1.0, noise, word.quantity)
 
-    def recall(self, element: Element, memory: Memory) -> list[Any]:
-        """The registers as they are now, after decay. Parameters and strobes do not decay."""
-        words, now = memory.words.copy(), element.world.clock.tick
-        for register, born in enumerate(memory.born):
-            if 0 <= born < now and not element.bank.kind.outside:
-                quantity, left = self._quantity(element, register), self.chip.retention(now - born)
-                if quantity is not Quantity.STROBE:
-                    words[register] = self.arithmetic.disturb(
-                        words[register], float(left), 0.0, quantity
-                    )
-        return words
+    def decayed(self, word: Word, now: int) -> Any:
+        """What is left of a stored word. Parameters and strobes do not decay."""
+        if not 0 <= word.since < now or word.quantity is Quantity.STROBE:
+            return word.value
+        left = float(self.chip.retention(now - word.since))
+        return self.arithmetic.disturb(word.value, left, 0.0, word.quantity)
 
-    def distort(self, element: Element, result: Result, word: Any) -> Any:
+    def distort(self, element: int, result: Result, value: Any) -> Any:
         """What a dead or mismatched element makes of a result."""
-        if self.dead is not None and self.dead[element.number]:
+        if self.dead is not None and self.dead[element]:
             return 0 * self.arithmetic.one
         if self.gains is not None and result.is_computed:
-            return self.arithmetic.disturb(
-                word, float(self.gains[element.number]), 0.0, result.quantity
-            )
-        return word
-
-    def _quantity(self, element: Element, register: int) -> Quantity:
-        if register < len(element.bank.kind.ports):
-            return Quantity(self.chip.quantities[self.chip.circuit.source[element.inlet(register)]])
-        return Quantity(self.chip.quantities[element.signal(register)])
+            return self.arithmetic.disturb(value, float(self.gains[element]), 0.0, result.quantity)
+        return value

@@ -3,8 +3,12 @@
 from collections import defaultdict
 
 from selfdual.engines.chip import Chip
-from selfdual.engines.reference.element import Element
 from selfdual.timing.hazards import Clash, Hazard
+from selfdual.wiring.circuit import ElementArray
+
+type Place = tuple[
+    ElementArray, int, int
+]  # an element's array and row, and its firings in this run
 
 
 class Monitor:
@@ -21,22 +25,21 @@ class Monitor:
         link, turnaround = int(self.circuit.links_of(inlet)), self.hardware.delay.turnaround
         self._use(Clash.LINK_COLLISION, link, inlet, now, travel, sample, turnaround)
 
-    def asked(self, element: Element, firing: int, sample: int) -> None:
+    def asked(self, place: Place, firing: int, now: int, work: int, sample: int) -> None:
         """A firing has all its signals: the element turns busy, and reads its registers."""
-        now, work = element.world.clock.tick, element.duties[firing].work
-        self._use(Clash.BUSY_ELEMENT, element.number, firing, now, max(work, 1), sample, 0)
-        for register, last in element.bank.kind.last_uses[len(element.duties)].items():
-            if last == firing and sample in (
-                stored := self._stored[self._number(element, register)]
-            ):
+        array, row, firings = place
+        self._use(
+            Clash.BUSY_ELEMENT, array.elements.start + row, firing, now, max(work, 1), sample, 0
+        )
+        for register, last in array.kind.last_uses[firings].items():
+            if last == firing and sample in (stored := self._stored[self._number(place, register)]):
                 stored.remove(sample)
 
-    def filled(self, element: Element, register: int, sample: int) -> None:
+    def filled(self, place: Place, register: int, sample: int) -> None:
         """A register has got a sample's value."""
-        kind = element.bank.kind
-        if register in kind.last_uses[len(element.duties)] and not kind.outside:
-            number = self._number(element, register)
-            self._stored[number].append(sample)
+        array, _, firings = place
+        if register in array.kind.last_uses[firings] and not array.kind.outside:
+            self._stored[number := self._number(place, register)].append(sample)
             self._filled.add(number)
 
     def end_tick(self, now: int) -> bool:
@@ -67,7 +70,8 @@ class Monitor:
                 )
         uses.append((now + ticks, use, sample))
 
-    def _number(self, element: Element, register: int) -> int:
-        if register < len(element.bank.kind.ports):
-            return element.inlet(register)
-        return len(self.circuit.source) + element.signal(register)
+    def _number(self, place: Place, register: int) -> int:
+        array, row, _ = place
+        return array.number_of(row, register) + len(self.circuit.source) * (
+            register >= len(array.kind.ports)
+        )

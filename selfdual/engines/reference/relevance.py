@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from selfdual.elements.kinds import Operation
 from selfdual.engines.chip import Chip
 from selfdual.netlist.netlist import Mask, size_of
-from selfdual.wiring.kinds import Does
 
 
 def relevant_signals(chip: Chip) -> Mask:
@@ -19,19 +19,21 @@ def relevant_signals(chip: Chip) -> Mask:
     read, needed = np.zeros(len(circuit.source), bool), np.zeros(circuit.signal_count, bool)
     read[circuit.output_inlets] = read[inlets[learning[terminals]]] = True
     for stage, rows, _ in reversed(circuit.segments):
-        bank, ports = stage.bank, stage.bank.by_port(read)[rows]
-        results = bank.by_result(needed)[:, rows]
-        registers = dict(zip(bank.kind.registers, [*ports.T, *results], strict=True))
+        array, ports = stage.array, stage.array.by_port(read)[rows]
+        results = array.by_result(needed)[:, rows]
+        registers = dict(zip(array.kind.registers, [*ports.T, *results], strict=True))
         for result in reversed(stage.firing.results):
             if chip.dead is not None:
-                registers[result.name] &= ~chip.dead[bank.elements][rows]
+                registers[result.name] &= ~chip.dead[array.elements][rows]
             passes = registers[result.name]
-            if result.does is Does.PASS and len(result.operands) > 1:  # on a control signal
+            if (
+                result.operation is Operation.PASS and len(result.operands) > 1
+            ):  # on a control signal
                 passes = (
-                    passes & ~bank.by_port(silent)[rows, bank.kind.registers[result.operands[1]]]
+                    passes & ~array.by_port(silent)[rows, array.kind.registers[result.operands[1]]]
                 )
             for operand in result.operands:
                 registers[operand] |= passes
-        wanted = (ports & bank.by_port(sound)[rows])[:, stage.ports]
-        needed[bank.by_port(circuit.source)[rows, stage.ports][wanted]] = True
+        wanted = (ports & array.by_port(sound)[rows])[:, stage.ports]
+        needed[array.by_port(circuit.source)[rows, stage.ports][wanted]] = True
     return needed

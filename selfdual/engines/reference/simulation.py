@@ -4,23 +4,19 @@ import gc
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 import simpy
 
+from selfdual.elements.process import Word
 from selfdual.engines.arithmetic import Words
-from selfdual.engines.job import Job, Trace, losses_by_output
-from selfdual.engines.reference.clock import Clock
-from selfdual.engines.reference.element import Duty, Element, Memory, Reader, Task
-from selfdual.engines.reference.flaws import Flaws
-from selfdual.engines.reference.monitor import Monitor
-from selfdual.hardware.draws import Purpose, draw, stream
+from selfdual.engines.job import Job, Trace
+from selfdual.engines.reference.element import Element, Reader, Task
+from selfdual.engines.reference.world import World
 from selfdual.netlist.netlist import Mask
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, NEVER, Schedule, stalled
 from selfdual.timing.storage import stored
-from selfdual.wiring.kinds import Does
 
 
 @contextmanager
@@ -46,19 +42,8 @@ class Simulation:
 
     @_without_collecting()
     def __init__(self, job: Job, counted: Mask | None = None) -> None:
-        self.counted = counted  # the signals whose overflows count, if not all
-        self.job, self.chip, self.circuit = job, job.chip, job.chip.circuit
-        self.arithmetic, self.flaws = self.chip.arithmetic, Flaws(self.chip)
-        circuit, turnaround = self.circuit, self.chip.hardware.delay.turnaround
-        self.losses = list(losses_by_output(circuit.netlist, job.evaluator or {}))
-        # One sample at a time can clash only with itself, on a link that is slow to turn.
-        self.monitor = Monitor(self.chip) if job.interval or turnaround else None
-        self.clock = Clock(self._deliver)
-        self.env = self.clock.env
-
-        self.timed = 0  # the sample whose ticks are noted: the very first
-        self.start, self.end = [NEVER] * circuit.firing_count, [NEVER] * circuit.firing_count
-        self.sent, self.arrival = [NEVER] * circuit.signal_count, [NEVER] * circuit.signal_count
+        self.world, self.circuit = World(job, self._deliver, counted), job.chip.circuit
+        circuit = self.circuit
         watched = np.concatenate([circuit.output_inlets, circuit.gradient_inlets[1], job.probes])
         watched, self._columns = np.unique(watched, return_inverse=True)
         self.column = {inlet: i for i, inlet in enumerate(watched.tolist())}
@@ -66,70 +51,30 @@ class Simulation:
         # One more than there are signals, for the inlets that are not connected.
         self.readers: list[list[Reader]] = [[] for _ in range(circuit.signal_count + 1)]
         elements = self._elements()
-        self.evaluator = elements[circuit.evaluator.bank.elements.start]
-        self.starters = [e for e in elements if e.duties and e.bank.kind.firings[0].needs_sample]
+        self.starters = [e for e in elements if e.tasks and e.kind.firings[0].needs_sample]
         self.loading = self._loading_order(elements)
-        for element in elements:
-            if any(self.start[duty.number] != HELD for duty in element.duties):
-                self.env.process(element.process())
 
     @_without_collecting()
     def run(self, job: Job) -> None:
-        self.job, samples = job, len(job.inputs)
+        world, samples = self.world, len(job.inputs)
+        world.job, world.overflows = job, np.zeros_like(world.overflows)
         self.records = [[0] * len(self.column) for _ in range(samples)]
-        self.overflows = np.zeros(len(self.circuit.netlist.layers), np.int64)
         self._load_parameters()
         if job.interval:
-            self.env.process(self._stream(job.interval))
+            world.clock.env.process(self._stream(job.interval))
             self._run_until_quiet()
         for sample in range(0 if job.interval else samples):
             self._begin(sample)
             if not self._run_until_quiet():
                 break
-            if turnaround := self.chip.hardware.delay.turnaround:
-                self.clock.after(turnaround)
+            if turnaround := job.chip.hardware.delay.turnaround:
+                world.clock.after(turnaround)
                 self._run_until_quiet()
-
-    def send(self, element: Element, duty: Duty, memory: Memory, sample: int) -> None:
-        """Put a firing's results on their links."""
-        (words, born, _), now = memory, self.clock.tick
-        if sample == self.timed:
-            self.start[duty.number], self.end[duty.number] = now - duty.work, now
-        arriving: Any = self.clock.after(duty.travel).value
-        for register, signal, readers in duty.outlets:
-            born[register] = now
-            arriving.append((sample, signal, words[register], readers))
-            if sample == self.timed:
-                self.sent[signal] = now
-            if self.monitor:
-                self.monitor.filled(element, register, sample)
-                for reader in readers:
-                    self.monitor.sent(reader.inlet, now, duty.travel, sample)
-
-    def given(self, does: Does, row: int, sample: int) -> Any:
-        """A word that no element computes."""
-        if does is Does.PARAMETER:
-            return self.job.parameters.item(row)
-        if does is Does.ONE:
-            return self.arithmetic.one
-        return (self.job.inputs if does is Does.INPUT else self.job.targets).item(sample, row)
-
-    def rounding_draw(self, signal: Any, sample: int) -> Any:
-        return draw(
-            stream(self.chip.seed, Purpose.ROUNDING, self.job.first_sample + sample), signal
-        )
-
-    def count_overflows(self, element: Element, signals: Any, count: int) -> None:
-        if self.counted is not None and not self.counted[signals].any():
-            return
-        netlist = self.circuit.netlist
-        group = netlist.groups[netlist.group_of(element.bank.origin[element.row])]
-        self.overflows[netlist.layers[group.layer]] += count
 
     def results(self) -> tuple[Words, Words, Words]:
         """For each sample: the outputs, the gradients of inputs and parameters, and the probes."""
-        job, (terminals, _) = self.job, self.circuit.gradient_inlets
-        records = np.array(self.records, self.arithmetic.dtype)[:, self._columns]
+        job, (terminals, _) = self.world.job, self.circuit.gradient_inlets
+        records = np.array(self.records, self.world.arithmetic.dtype)[:, self._columns]
         first, last = job.targets.shape[1], job.targets.shape[1] + len(terminals)
         gradients = np.zeros(
             (len(records), job.inputs.shape[1] + len(job.parameters)), records.dtype
@@ -138,117 +83,116 @@ class Simulation:
         return records[:, :first], gradients, records[:, last:]
 
     def trace(self) -> Trace:
-        circuit, monitor, (outputs, gradients, probed) = self.circuit, self.monitor, self.results()
+        circuit, world, (outputs, gradients, probed) = self.circuit, self.world, self.results()
+        monitor = world.monitor
         start, end, sent, arrival = (
-            np.array(t, np.int32) for t in (self.start, self.end, self.sent, self.arrival)
+            np.array(t, np.int32) for t in (world.start, world.end, world.sent, world.arrival)
         )
         for stage in circuit.stages:
             if not stage.firing.results:  # the boundary takes a gradient as it arrives
                 start[stage.firings] = end[stage.firings] = arrival[
-                    circuit.source[stage.bank.inlets]
+                    circuit.source[stage.array.inlets]
                 ]
         schedule = Schedule(circuit, start, end, sent, arrival)
-        storage, inputs = stored(schedule), self.job.inputs.shape[1]
+        storage, inputs = stored(schedule), world.job.inputs.shape[1]
         if monitor:
             peaks, held = monitor.peaks.values(), storage.parameters
             storage = storage._replace(values=held + sum(peaks), depth=max([min(held, 1), *peaks]))
         hazard = min(monitor.hazards) if monitor and monitor.hazards else None
         summed = gradients[:, inputs:].sum(axis=0)
-        return Trace(
-            schedule,
-            outputs,
-            gradients[:, :inputs],
-            summed,
-            probed,
-            self.overflows,
-            storage,
-            hazard,
-        )
+        results = outputs, gradients[:, :inputs], summed, probed
+        return Trace(schedule, *results, world.overflows, storage, hazard)
 
     def _elements(self) -> list[Element]:
-        circuit, elements, sources = self.circuit, [], self.circuit.source.tolist()
-        work, travel = (each.tolist() for each in delays_of(circuit, self.chip.hardware.delay))
-        for bank, stages in groupby(circuit.stages, key=lambda stage: stage.bank):
-            running = (s for s in stages if circuit.runs(s, self.job.evaluator is None))
-            tasks = {stage: list(Task.all_of(stage)) for stage in running if stage.firing.results}
-            firing_of = [i for i, firing in enumerate(bank.kind.firings) for _ in firing.ports]
-            for row in range(len(bank)):
-                elements.append(element := Element(self, bank, row))
+        circuit, job, elements = self.circuit, self.world.job, []
+        work, travel = (each.tolist() for each in delays_of(circuit, job.chip.hardware.delay))
+        sources = circuit.source.tolist()
+        for array, stages in groupby(circuit.stages, key=lambda stage: stage.array):
+            running = [
+                s for s in stages if circuit.runs(s, job.evaluator is None) and s.firing.results
+            ]
+            firing_of = [i for i, firing in enumerate(array.kind.firings) for _ in firing.ports]
+            for row in range(len(array)):
+                elements.append(element := Element(self.world, array, row))
                 for port, firing in enumerate(firing_of):
-                    inlet = element.inlet(port)
+                    inlet = array.number_of(row, port)
                     self.readers[sources[inlet]].append(Reader(element, firing, port, inlet))
-                for stage, own in tasks.items():
+                for stage in running:
+                    registers = range(len(firing_of), len(array.kind.registers))[stage.results]
+                    outlets = [
+                        (r, s := array.number_of(row, r), self.readers[s]) for r in registers
+                    ]
                     number = stage.firings.start + row
-                    signals = ((task.register, element.signal(task.register)) for task in own)
-                    outlets = [(r, signal, self.readers[signal]) for r, signal in signals]
-                    element.duties.append(Duty(number, own, work[number], travel[number], outlets))
+                    element.tasks.append(
+                        Task(number, stage.ports, work[number], travel[number], outlets)
+                    )
         return elements
 
-    def _loading_order(self, elements: list[Element]) -> list[tuple[Element, Duty]]:
+    def _loading_order(self, elements: list[Element]) -> list[tuple[Element, int]]:
         """The firings that need no sample. They happen before tick 0."""
-        order = [(e, e.duties[0]) for e in elements if e.duties and not e.held.missing[0]]
-        for _, duty in order:  # it grows as we go
-            self.start[duty.number] = self.end[duty.number] = HELD
-            for _, signal, readers in duty.outlets:
-                self.sent[signal] = self.arrival[signal] = HELD
+        world, order = self.world, [(e, 0) for e in elements if e.tasks and not e.missing[0]]
+        for element, number in order:  # it grows as we go
+            task = element.tasks[number]
+            world.start[task.number] = world.end[task.number] = HELD
+            for _, signal, readers in task.outlets:
+                world.sent[signal] = world.arrival[signal] = HELD
                 for reader, firing, _, _ in readers:
-                    missing = reader.held.missing
-                    missing[firing] -= 1
-                    if not missing[firing] and firing < len(reader.duties):
-                        order.append((reader, reader.duties[firing]))
+                    reader.missing[firing] -= 1
+                    if not reader.missing[firing] and firing < len(reader.tasks):
+                        order.append((reader, firing))
         return order
 
     def _load_parameters(self) -> None:
-        for element, duty in self.loading:
-            element.compute(duty, element.held, -self.job.skipped)
-            for register, _, readers in duty.outlets:
+        flaws = self.world.flaws
+        for element, firing in self.loading:
+            words = element.load(firing)
+            for register, _, readers in element.tasks[firing].outlets:
+                word = words[register]
                 for reader, _, port, inlet in readers:
-                    word = element.held.words[register]
-                    if self.flaws.on_links:
-                        word = self.flaws.carry(reader, port, word, None)
-                    reader.held.words[port] = word
+                    role = reader.kind.ports[port].role
+                    value = flaws.carry(word, inlet, role, None) if flaws.on_links else word.value
+                    reader.held[port] = Word(reader, value, word.quantity)
                     for record in self.records if inlet in self.column else ():
-                        record[self.column[inlet]] = word
+                        record[self.column[inlet]] = value
 
-    def _deliver(self, arriving: list[tuple[int, int, Any, list[Reader]]]) -> None:
-        flaws, column, monitor = self.flaws, self.column, self.monitor
-        for sample, signal, sent, readers in arriving:
-            if sample == self.timed:
-                self.arrival[signal] = self.clock.tick
+    def _deliver(self, arriving: list[tuple[int, int, Word, list[Reader]]]) -> None:
+        world, column = self.world, self.column
+        flaws, monitor, now = world.flaws, world.monitor, world.clock.tick
+        for sample, signal, word, readers in arriving:
+            if sample == world.timed:
+                world.arrival[signal] = now
             for reader, firing, port, inlet in readers:
-                word = (
-                    flaws.carry(reader, port, sent, self.job.first_sample + sample)
-                    if flaws.on_links
-                    else sent
-                )
+                value = word.value
+                if flaws.on_links:
+                    role = reader.kind.ports[port].role
+                    value = flaws.carry(word, inlet, role, world.job.first_sample + sample)
                 if inlet in column:
-                    self.records[sample][column[inlet]] = word
+                    self.records[sample][column[inlet]] = value
                 if monitor:
-                    monitor.filled(reader, port, sample)
-                if firing < len(reader.duties):
-                    reader.receive(sample, firing, port, word)
+                    monitor.filled(reader.place, port, sample)
+                if firing < len(reader.tasks):
+                    reader.arrive(sample, firing, port, Word(reader, value, word.quantity, now))
 
-    def _stream(self, interval: int) -> Generator[simpy.Event, Any]:
-        for sample in range(len(self.job.inputs)):
+    def _stream(self, interval: int) -> Generator[simpy.Event]:
+        for sample in range(len(self.world.job.inputs)):
             self._begin(sample)
-            yield self.clock.after(interval)
+            yield self.world.clock.after(interval)
 
     def _begin(self, sample: int) -> None:
         for element in self.starters:
-            element.receive(sample, 0)
+            element.arrive(sample, 0)
 
     def _run_until_quiet(self) -> bool:
         """Returns False on a hazard, and raises if elements are left waiting."""
-        for tick in self.clock.ticks():
-            if self.monitor and self.monitor.end_tick(tick):
+        world = self.world
+        for tick in world.clock.ticks():
+            if world.monitor and world.monitor.end_tick(tick):
                 return False
-        if self.timed == 0:  # SimPy ends as quietly when it is stuck as when it has finished
-            silent = [s for s, tick in enumerate([*self.arrival, NEVER]) if tick == NEVER]
+        if world.timed == 0:  # SimPy ends as quietly when it is stuck as when it has finished
+            silent = [s for s, tick in enumerate([*world.arrival, NEVER]) if tick == NEVER]
             waiting = (reader for signal in silent for reader in self.readers[signal])
-            forward_only = self.job.evaluator is None
-            if inlets := [
-                r.inlet for r in waiting if r.firing < len(r.element.duties) or not forward_only
-            ]:
+            whole = world.job.evaluator is not None
+            if inlets := [r.inlet for r in waiting if whole or r.firing < len(r.element.tasks)]:
                 raise stalled(self.circuit, inlets)
-            self.timed = -1
+            world.timed = -1
         return True

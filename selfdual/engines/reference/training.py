@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Words
-from selfdual.engines.job import Counts, Job, Learned, Trainer, TrainingJob, Update
+from selfdual.engines.job import Job, Learned, Overflows, Trainer, TrainingJob, Update
 from selfdual.engines.reference.relevance import relevant_signals
 from selfdual.engines.reference.simulation import Simulation
 from selfdual.hardware.draws import Purpose, bell, draw, stream
@@ -14,26 +14,26 @@ from selfdual.hardware.fixed import Quantity, descended
 from selfdual.rules.segments import WIDEST, from_real, run_fixed, widened
 
 
-def trainer(lesson: TrainingJob) -> Trainer:
-    chip = replace(lesson.chip, hardware=lesson.chip.hardware.without_turnaround())
+def trainer(training: TrainingJob) -> Trainer:
+    chip = replace(training.chip, hardware=training.chip.hardware.without_turnaround())
     none = np.empty((0, 0))
-    simulation = Simulation(Job(chip, none, none, none, lesson.evaluator), relevant_signals(chip))
+    simulation = Simulation(Job(chip, none, none, none, training.evaluator), relevant_signals(chip))
 
     def train(
         learned: Learned, inputs: Words, targets: Words, order: NDArray[np.int64]
-    ) -> tuple[Words, Counts]:
+    ) -> tuple[Words, Overflows]:
         outputs, overflows = [], np.zeros(len(chip.circuit.netlist.layers), np.int64)
-        for start in range(0, len(order), lesson.batch):
-            rows = order[start : start + lesson.batch]
+        for start in range(0, len(order), training.batch):
+            rows = order[start : start + training.batch]
             data = learned.parameters, inputs[rows], targets[rows]
-            simulation.run(Job(chip, *data, lesson.evaluator, first_sample=learned.samples))
+            simulation.run(Job(chip, *data, training.evaluator, first_sample=learned.samples))
             answers, gradients, _ = simulation.results()
             outputs.append(answers)
-            overflows += simulation.overflows
+            overflows += simulation.world.overflows
             summed = gradients[:, inputs.shape[1] :].sum(axis=0)
-            for update in lesson.updates:
+            for update in training.updates:
                 overflows[update.layer] += _apply(
-                    lesson, update, learned, summed[update.parameters]
+                    training, update, learned, summed[update.parameters]
                 )
             learned.samples += len(rows)
         return np.concatenate(outputs), overflows
@@ -41,9 +41,9 @@ def trainer(lesson: TrainingJob) -> Trainer:
     return train
 
 
-def _apply(lesson: TrainingJob, update: Update, learned: Learned, gradient: Words) -> int:
+def _apply(training: TrainingJob, update: Update, learned: Learned, gradient: Words) -> int:
     """Change one tensor, and return how many of its weights overflowed."""
-    chip, own, program = lesson.chip, update.parameters, update.program
+    chip, own, program = training.chip, update.parameters, update.program
     arithmetic, weights, state = chip.arithmetic, learned.parameters[own], learned.state[:, own]
     keys, noise = np.arange(own.start, own.stop), np.zeros(len(weights))
     if deviation := chip.hardware.imperfections.update_noise:
@@ -53,7 +53,7 @@ def _apply(lesson: TrainingJob, update: Update, learned: Learned, gradient: Word
         if program:
             change, *kept = program(weights, gradient, noise, *state)
             state[:] = np.reshape(kept, state.shape)
-        weights -= change if program else lesson.optimiser.rate * gradient
+        weights -= change if program else training.optimiser.rate * gradient
         return 0
 
     fraction = arithmetic.carried.fraction
@@ -63,7 +63,7 @@ def _apply(lesson: TrainingJob, update: Update, learned: Learned, gradient: Word
         change, *kept = run_fixed(program, [*wide, *state], WIDEST)
         state[:], exact = np.reshape(kept, state.shape), WIDEST.fraction
     else:
-        multiplier, shift = lesson.optimiser.fixed_rate()
+        multiplier, shift = training.optimiser.fixed_rate()
         change, exact = multiplier * gradient, fraction + shift
     draws = draw(stream(chip.seed, Purpose.UPDATE_ROUNDING, learned.samples), keys)
     weights[:], overflowed = descended(

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from selfdual.rules.elements import ELEMENTS
+from selfdual.elements.catalogue import ELEMENTS
 from selfdual.rules.expression import Expression, Op, nodes
 from selfdual.rules.rule import Rule
 

@@ -22,10 +22,10 @@ def utilisation(schedule: Schedule, interval: int) -> tuple[float, float]:
     carrying = (schedule.arrival - schedule.sent)[circuit.source].sum()
     working = elements = 0
     for stage in circuit.stages:
-        if not stage.bank.kind.outside:
+        if not stage.array.kind.outside:
             start, end = schedule.start[stage.firings], schedule.end[stage.firings]
             working += int(np.maximum(end - start, 1).sum(where=start >= 0))
-            elements += len(stage.bank) * (stage.firing is stage.bank.kind.firings[0])
+            elements += len(stage.array) * (stage.firing is stage.array.kind.firings[0])
     return float(carrying / circuit.links / interval), working / max(elements, 1) / interval
 
 
@@ -34,20 +34,20 @@ def parameter_links(schedule: Schedule) -> int:
     circuit = schedule.circuit
     held = schedule.arrival[circuit.source] == HELD
     returning = held[circuit.forward_inlet] & (circuit.backward_inlet >= 0)
-    return int(held.sum() + returning.sum() * (not circuit.two_way))
+    return int(held.sum() + (returning & ~circuit.two_way).sum())
 
 
 def critical_inlets(schedule: Schedule) -> list[int]:
     """From an input to the last arrival, the inlets for which each element waited longest."""
     circuit, arrival = schedule.circuit, schedule.arrival
-    stages = {(s.bank, r.name): s for s in circuit.stages for r in s.firing.results}
+    stages = {(s.array, r.name): s for s in circuit.stages for r in s.firing.results}
     path, first, signals = [], 0, circuit.source
     while len(signals) and arrival[signals[latest := int(arrival[signals].argmax())]] >= 0:
         path.append(first + latest)
         element, result = circuit.sender(int(signals[latest]))
-        bank, row = circuit.locate(element)
-        ports = stages[bank, result].ports
-        first = bank.inlets.start + row * len(bank.kind.ports) + ports.start
+        array, row = circuit.locate(element)
+        ports = stages[array, result].ports
+        first = array.inlets.start + row * len(array.kind.ports) + ports.start
         signals = circuit.source[first : first + ports.stop - ports.start]
     return path[::-1]
 

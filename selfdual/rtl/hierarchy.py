@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from selfdual.elements.kinds import Duty, Operation, Port, Role
 from selfdual.errors import InputError
 from selfdual.hardware.fixed import Format, Quantity, span
 from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Basic, Indices, Mask, size_of, unflatten
+from selfdual.netlist.netlist import Basic, Indices, size_of, unflatten
 from selfdual.rtl.design import Design
-from selfdual.rtl.names import Namespace, Texts, indices, texts
-from selfdual.wiring.circuit import UNCONNECTED, Bank
-from selfdual.wiring.kinds import Does, Role
+from selfdual.rtl.names import Identifiers, Texts, indices, texts
+from selfdual.wiring.circuit import UNCONNECTED, ElementArray
+from selfdual.wiring.like_elements import alike
 
 ONE_WAY = -1
 
@@ -39,9 +40,9 @@ class Outlet(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Unit:
-    """The rows of a bank that are instances of one module."""
+    """The rows of an array that are instances of one module."""
 
-    bank: Bank
+    array: ElementArray
     rows: Indices
     title: str
     instances: Texts
@@ -64,28 +65,26 @@ class Tensor(NamedTuple):
         return int(self.own.stop - self.own.start)
 
 
-class Layout:
+class Hierarchy:
     def __init__(self, design: Design) -> None:
         self.design, self.circuit = design, design.circuit
         circuit, netlist, source = self.circuit, self.circuit.netlist, self.circuit.source
-        self._scope, self._stems = Namespace(), dict[tuple[int, str], str]()
+        self._scope, self._stems = Identifiers(), dict[tuple[int, str], str]()
         self._indices = cache(lambda shape: "__" + indices(shape, "_"))
 
         # The inlet at the other end of each two-way link.
         self.opposite = np.full(len(source), UNCONNECTED, np.int32)
         self.returns = np.zeros(len(source), bool)
-        if circuit.two_way:
-            both = circuit.backward_inlet >= 0
-            forward, backward = circuit.forward_inlet[both], circuit.backward_inlet[both]
-            self.opposite[forward], self.opposite[backward] = backward, forward
-            self.returns[backward] = True
+        forward, backward = circuit.two_way_inlets
+        self.opposite[forward], self.opposite[backward] = backward, forward
+        self.returns[backward] = True
         one_way = self.opposite < 0
         self._has_reader = np.zeros(circuit.signal_count, bool)
         self._has_reader[source[one_way]] = True
         self.gradient_inlet = np.full(len(netlist.place), UNCONNECTED, np.int32)
         self.gradient_inlet[circuit.gradient_inlets[0]] = circuit.gradient_inlets[1]
 
-        self.units = [unit for bank in circuit.banks for unit in self._units(bank)]
+        self.units = [unit for array in circuit.arrays for unit in self._units(array)]
 
         # A one-way net is named after its sender's port, and a bus after its forward reader's.
         self.signal_nets = np.empty(circuit.signal_count, object)
@@ -117,7 +116,7 @@ class Layout:
         )
 
     def _tensors(self, shapes: dict[str, Shape], formats: np.ndarray) -> list[Tensor]:
-        scope, tensors = Namespace(), []
+        scope, tensors = Identifiers(), []
         for name, places in unflatten(np.arange(len(formats)), shapes).items():
             if places.size:
                 own = slice(int(places.flat[0]), int(places.flat[-1]) + 1)
@@ -125,85 +124,76 @@ class Layout:
                 tensors.append(Tensor(name, scope.fresh(name), shapes[name], form, own))
         return tensors
 
-    def _units(self, bank: Bank) -> Iterator[Unit]:
-        circuit, kind, numbers = self.circuit, bank.kind, self.design.format_numbers
-        does = {result.does for result in kind.results}
-        if kind.outside and not does and bank.origin is circuit.gradient_inlets[0]:
+    def _units(self, array: ElementArray) -> Iterator[Unit]:
+        circuit, kind, numbers = self.circuit, array.kind, self.design.format_numbers
+        operations = {result.operation for result in kind.results}
+        if kind.duty is Duty.TERMINAL and kind.ports:
             return  # its ports go into the inputs' and parameters' own modules
-        if kind.outside and not does & {Does.INPUT, Does.PARAMETER, Does.TARGET, Does.EVALUATE}:
+        if kind.duty is Duty.EVALUATOR and array is not circuit.evaluator.array:
             raise InputError(
                 f"The {circuit.construction} circuit cannot be exported as Verilog: its "
                 f"'{kind.name}' has no hardware form. Choose another construction."
             )
-        inlets, names = bank.inlet_numbers(), [port.name for port in kind.ports]
-        if does & {Does.INPUT, Does.PARAMETER}:
-            inlets, names = (
-                self.gradient_inlet[bank.origin, None],
-                ["link" if circuit.two_way else "gradient"],
-            )
-        elif circuit.two_way:  # the bus is the element's output as much as its gradient's way in
-            names = [p.name.removeprefix("dF/d" * (p.role is Role.BACKWARD)) for p in kind.ports]
+        inlets, ports = array.inlet_numbers(), kind.ports
+        if kind.duty is Duty.TERMINAL:
+            inlets = self.gradient_inlet[array.origin, None]
+            ports = (Port("gradient", Role.BACKWARD, "link"),)
         present = inlets >= 0
         carried = np.where(present, numbers[circuit.source[inlets]].astype(np.int32), -1)
-        answers = (circuit.source[self.opposite[inlets]] - bank.signals.start) // len(bank)
+        answers = (circuit.source[self.opposite[inlets]] - array.signals.start) // len(array)
         answers = np.where(present & (self.opposite[inlets] >= 0), answers, ONE_WAY)
-        read, trains = bank.by_result(self._has_reader).T, np.zeros(len(bank), bool)
-        for update in self.design.lesson.updates if Does.PARAMETER in does else ():
+        read, trains = array.by_result(self._has_reader).T, np.zeros(len(array), bool)
+        for update in self.design.training.updates if Operation.PARAMETER in operations else ():
             trains[update.parameters] = present[update.parameters, 0]
 
-        instances = self._instances(bank)
-        for rows in _alike(np.column_stack([carried, answers, read, trains])):
-            scope, first, formats = Namespace(), rows[0], self.design.formats
+        instances = self._instances(array)
+        for same in alike(np.column_stack([carried, answers, read, trains])):
+            rows = np.arange(len(array), dtype=np.int32)[same]
+            scope, first, formats = Identifiers(), rows[0], self.design.formats
             own = [
                 Inlet(
-                    scope.fresh(name),
+                    # A bus is the element's output as much as its gradient's way in.
+                    scope.fresh(
+                        port.name if answers[first, i] == ONE_WAY else port.answers or port.name
+                    ),
                     formats[carried[first, i]],
                     inlets[rows, i],
                     int(answers[first, i]),
                     ("return", "valid") if self.returns[inlets[first, i]] else ("valid", "return"),
                 )
-                for i, name in enumerate(names)
+                for i, port in enumerate(ports)
                 if present[first, i]
             ]
             outlets = [
                 Outlet(
                     scope.fresh(result.name) if read[first, i] else "",
-                    formats[numbers[bank.signal(result.name)[first]]],
-                    bank.signal(result.name)[rows],
+                    formats[numbers[array.signal(result.name)[first]]],
+                    array.signal(result.name)[rows],
                 )
                 for i, result in enumerate(kind.results)
             ]
-            title = self._title(bank)
-            yield Unit(bank, rows, title, instances[rows], own, outlets, bool(trains[first]))
+            title = self._title(array)
+            yield Unit(array, rows, title, instances[rows], own, outlets, bool(trains[first]))
 
-    def _title(self, bank: Bank) -> str:
-        """What the bank's module is called: `tanh`, `synapse_dual`, `adder_of_3`."""
-        kind, netlist = bank.kind, self.circuit.netlist
-        if kind.outside or kind.suffix is None:
+    def _title(self, array: ElementArray) -> str:
+        """What the array's module is called: `tanh`, `synapse_dual`, `adder_of_3`."""
+        kind, netlist = array.kind, self.circuit.netlist
+        if kind.outside or kind.duty is Duty.EVALUATOR:
             return kind.name
-        part = netlist.groups[netlist.group_of(bank.origin[0])].part
+        part = netlist.groups[netlist.group_of(array.origin[0])].part
         terms = max(len(firing.ports) for firing in kind.firings)
         return f"{part.name}{f' of {terms}' * (isinstance(part, Basic) and terms > 1)}{kind.suffix}"
 
-    def _instances(self, bank: Bank) -> Texts:
-        netlist, suffix = self.circuit.netlist, bank.kind.suffix
-        if suffix is None:
-            return texts([f"u_{self._scope.fresh(bank.kind.name)}" for _ in bank.origin])
-        names, cuts = np.empty(len(bank), object), np.searchsorted(bank.origin, netlist.bounds)
-        for g in np.flatnonzero(np.diff(cuts)).tolist():
-            group, rows = netlist.groups[g], slice(cuts[g], cuts[g + 1])
+    def _instances(self, array: ElementArray) -> Texts:
+        netlist, suffix = self.circuit.netlist, array.kind.suffix
+        if array.kind.duty is Duty.EVALUATOR:
+            return texts([f"u_{self._scope.fresh(array.kind.name)}" for _ in array.origin])
+        names = np.empty(len(array), object)
+        for g, rows in netlist.by_group(array.origin):
+            group = netlist.groups[g]
             if (g, suffix) not in self._stems:
                 self._stems[g, suffix] = f"u_{self._scope.fresh(group.name + suffix)}"
-            places = netlist.place[bank.origin[rows]]
+            places = netlist.place[array.origin[rows]]
             index = self._indices(group.shape)[places] if group.shape else ""
             names[rows] = self._stems[g, suffix] + index
         return names
-
-
-def _alike(table: Indices | Mask) -> list[Indices]:
-    """The numbers of the rows, in sets that are equal."""
-    varying = table[:, (table != table[0]).any(axis=0)]
-    if not varying.size:
-        return [np.arange(len(table), dtype=np.int32)]
-    kinds = np.unique(varying, axis=0, return_inverse=True)[1].ravel()
-    return [np.flatnonzero(kinds == kind).astype(np.int32) for kind in range(kinds.max() + 1)]

@@ -1,36 +1,48 @@
 """From a graph of signals to elements: each signal that is asked for is wired once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import count
 from typing import Any
 
 import numpy as np
 
-from selfdual.describe.signal import Parameter, Placeholder, Signal, apply_rule, signal
 from selfdual.errors import InputError
 from selfdual.netlist.builder import Builder, Signals
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Netlist, finite
-from selfdual.netlist.values import evaluate
+from selfdual.netlist.names import Namespace, Shape
+from selfdual.netlist.netlist import Netlist
 
-TRACING: ContextVar[Lowering | None] = ContextVar("tracing", default=None)
+TRACING: ContextVar[Elaboration | None] = ContextVar("tracing", default=None)
 
 
-class Lowering:
+class Node:
+    """What elaboration knows of a tensor of signals."""
+
+    name: str
+    origin: str  # the user's line that made it
+    operands: tuple[Node, ...]
+    callers: tuple[Any, ...]  # the modules whose `forward` made it, outermost first
+    wiring: Callable[..., Signals] | None  # takes a builder and its operands' signals
+    is_converter = is_named = False  # whether it is one element's rule; whether its user named it
+
+    def wire_source(self, elaboration: Elaboration) -> Signals:
+        """In place of `wiring`, for an input or a parameter."""
+        raise NotImplementedError
+
+
+class Elaboration:
     """Shapes are inferred by wiring, so no operation states its shape a second time."""
 
     def __init__(self, name: str = "network") -> None:
         self.net = Builder(name)
-        self.inputs: dict[str, Signal] = {}
-        self._wired: dict[Signal, Signals] = {}
+        self.inputs: dict[str, Node] = {}
+        self._wired: dict[Node, Signals] = {}
         self._names: dict[int, str] = {}  # of modules and parameters, by identity
-        self._taken: set[str] = set()
+        self._fresh = Namespace().fresh
         self._modules: list[Any] = []  # kept, so that no identity is used twice
 
     @classmethod
-    def current(cls) -> Lowering:
+    def current(cls) -> Elaboration:
         return TRACING.get() or cls()
 
     @contextmanager
@@ -41,11 +53,14 @@ class Lowering:
         finally:
             TRACING.reset(token)
 
-    def feed(self, fed: Signal, shape: Shape) -> str:
+    def feed(self, fed: Node, shape: Shape) -> str:
         """Make a signal an input, whatever it was computed from. Returns the input's name."""
-        name = self._fresh(fed.name if isinstance(fed, Placeholder | Parameter) else "fed")
+        name = self._fresh(fed.name if fed.is_named else "fed")
         self.inputs[name], self._wired[fed] = fed, self.net.input(name, shape)
         return name
+
+    def name_of(self, parameter: Node) -> str:
+        return self._names.get(id(parameter)) or self._fresh(parameter.name)
 
     def adopt(self, module: Any, name: str) -> None:
         """Name a module and all that is inside it."""
@@ -55,7 +70,7 @@ class Lowering:
             if id(part) not in self._names:
                 self._names[id(part)] = self._fresh(_joined(name, path))
 
-    def signals(self, wanted: Signal) -> Signals:
+    def signals(self, wanted: Node) -> Signals:
         missing = list(ordered([wanted], self._wired))
         for each in missing:  # names its modules, before their parameters are wired
             self._layer(each)
@@ -63,32 +78,24 @@ class Lowering:
             self._wired[each] = self._wire(each)
         return self._wired[wanted]
 
-    def build(self, outputs: dict[str, Signal]) -> Netlist:
+    def build(self, outputs: Mapping[str, Node]) -> Netlist:
         for name, each in outputs.items():
             self.net.output(name, self.signals(each))
         return self.net.netlist()
 
-    def build_closed(self, outputs: list[Signal]) -> Netlist:
+    def build_closed(self, outputs: Sequence[Node]) -> Netlist:
         """For outputs that are only to be evaluated, and so need not depend on any input."""
         for each in outputs:
             self.signals(each)
         if not self.inputs:
-            self.feed(Placeholder(), ())
+            self.net.input(self._fresh("x"))
         return self.build(numbered(outputs))
 
-    def _wire(self, made: Signal) -> Signals:
-        if isinstance(made, Placeholder) and not made.operands:
-            if made.declared is None:
-                raise InputError(f"Placeholder {made} has no shape. Give it one.")
-            self.feed(made, made.declared)
-            return self._wired[made]
-        if isinstance(made, Parameter):
-            name = self._names.get(id(made)) or self._fresh(made.name)
-            with self.net.layer(name.rpartition(".")[0]):
-                return self.net.parameter(name, made.value, made.frozen)
-        assert made.wiring
+    def _wire(self, made: Node) -> Signals:
+        if not made.wiring:
+            return made.wire_source(self)
         operands, layer = [self._wired[each] for each in made.operands], self._layer(made)
-        if getattr(made.wiring, "func", None) is apply_rule and len(operands) == 1:
+        if made.is_converter and len(operands) == 1:
             # A converter counts with the layer that it follows.
             read = self.net.layer_of(operands[0])
             layer = read if read.startswith(layer) and read != self.net.name else layer
@@ -104,7 +111,7 @@ class Lowering:
             what = _described(made, self._layer(made))
             raise InputError(f"Cannot wire {what}. {error}{sources}") from None
 
-    def _layer(self, made: Signal) -> str:
+    def _layer(self, made: Node) -> str:
         name = ""
         for module in made.callers:
             if id(module) not in self._names:
@@ -112,17 +119,11 @@ class Lowering:
             name = self._names[id(module)]
         return name
 
-    def _fresh(self, stem: str) -> str:
-        names = (f"{stem}_{n}" if n > 1 else stem for n in count(1))
-        name = next(name for name in names if name not in self._taken)
-        self._taken.add(name)
-        return name
 
-
-def ordered(wanted: list[Signal], known: Any = ()) -> Iterator[Signal]:
+def ordered(wanted: Sequence[Node], known: Any = ()) -> Iterator[Node]:
     """Each signal that the wanted ones depend on, after its operands, stopping at known ones."""
-    done: set[Signal] = set()
-    path: dict[Signal | None, Iterator[Signal]] = {None: iter(wanted)}
+    done: set[Node] = set()
+    path: dict[Node | None, Iterator[Node]] = {None: iter(wanted)}
     while path:
         operand = next(next(reversed(path.values())), None)
         if operand is None:
@@ -139,28 +140,6 @@ def ordered(wanted: list[Signal], known: Any = ()) -> Iterator[Signal]:
             )
         elif operand not in done and operand not in known:
             path[operand] = iter(operand.operands)
-
-
-def compute(function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
-    """What a function of signals gives for arrays, in plain float64."""
-    lowering, sample = Lowering(type(function).__name__), {}
-    if hasattr(function, "parts"):
-        lowering.adopt(function, "")
-
-    def fed(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(fed, value))
-        if not (isinstance(value, list | float) or hasattr(value, "__array__")):
-            return value
-        array, placeholder = finite(value, "An input"), Placeholder()
-        sample[lowering.feed(placeholder, array.shape)] = array
-        return placeholder
-
-    with lowering.tracing():
-        result = function(*map(fed, arguments), **{n: fed(v) for n, v in named.items()})
-    netlist = lowering.build_closed([signal(each) for each in leaves(result)])
-    values = iter(evaluate(netlist, dict.fromkeys(netlist.inputs, 0.0) | sample).values())
-    return rebuilt(result, values)
 
 
 def leaves(nested: Any) -> Iterator[Any]:
@@ -181,7 +160,7 @@ def rebuilt(nested: Any, values: Iterator[Any]) -> Any:
     return next(values)
 
 
-def numbered(outputs: list[Signal]) -> dict[str, Signal]:
+def numbered[T](outputs: Sequence[T]) -> dict[str, T]:
     return {f"y{i}" if len(outputs) > 1 else "y": each for i, each in enumerate(outputs, start=1)}
 
 
@@ -189,7 +168,7 @@ def _joined(prefix: str, name: str) -> str:
     return f"{prefix}.{name}" if prefix else name
 
 
-def _described(made: Signal, layer: str) -> str:
+def _described(made: Node, layer: str) -> str:
     if not layer:
         return repr(made)
     module = made.callers[-1]

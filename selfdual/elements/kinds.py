@@ -5,10 +5,11 @@ An element has named *registers*: one for each port and one for each result. It 
 the links that read them. A register that a later firing uses is thereby *stored*.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from selfdual.hardware.fixed import Quantity
 from selfdual.rules.program import Program
@@ -31,7 +32,7 @@ class Role(StrEnum):
         return self in (Role.BACKWARD, Role.FAN_OUT)
 
 
-class Does(Enum):
+class Operation(Enum):
     """How a result is made."""
 
     PASS = auto()  # its first operand; with a second, 0 if that one is 0
@@ -45,17 +46,33 @@ class Does(Enum):
     TARGET = auto()
 
 
+class Duty(Enum):
+    """What an element of a circuit is there for."""
+
+    DESCRIBED = auto()  # it is one of the network's own
+    DERIVATIVE = auto()  # this and the next three are added for a described element
+    DUAL = auto()
+    TANGENT = auto()
+    SECOND_DUAL = auto()
+    TERMINAL = auto()  # sends an input or a parameter, or takes its gradient
+    TARGET = auto()
+    EVALUATOR = auto()  # one alone serves the whole circuit, and goes by its kind's name
+
+
 class Port(NamedTuple):
     name: str
     role: Role
+    answers: str = ""  # the result that leaves on the same link, if that is two-way
 
 
 class Result(NamedTuple):
     name: str
-    does: Does
+    operation: Operation
     operands: tuple[str, ...] = ()
     quantity: Quantity = Quantity.SIGNAL  # a PASS keeps its operand's instead
     rule: Rule | None = None  # of a FORMULA
+    returns: bool = False  # whether it is a gradient on its way back
+    kept_as: str = ""  # the name under which it leaves, if it is made only to be stored
 
     @property
     def program(self) -> Program | None:
@@ -63,7 +80,7 @@ class Result(NamedTuple):
 
     @property
     def is_computed(self) -> bool:
-        return self.does in (Does.SUM, Does.PRODUCT, Does.FORMULA)
+        return self.operation in (Operation.SUM, Operation.PRODUCT, Operation.FORMULA)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,15 +94,35 @@ class Firing:
     @cached_property
     def needs_sample(self) -> bool:
         """Whether it works once for each sample even if parameters are all that it waits for."""
-        return any(r.does in (Does.INPUT, Does.TARGET, Does.EVALUATE) for r in self.results)
+        return any(
+            r.operation in (Operation.INPUT, Operation.TARGET, Operation.EVALUATE)
+            for r in self.results
+        )
+
+
+class Traced(NamedTuple):
+    """An element's generator, with what it does as data."""
+
+    definition: Callable[..., Any]
+    rule: Rule | None
+    forward: Firing
+    backward: Firing
+    returned: dict[int, str]  # the result that goes back to each wanted operand, by its number
+    made: list[str]  # the result of each operation in turn, also if it was pruned
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class ElementKind:
     name: str
     firings: tuple[Firing, ...]
-    suffix: str | None = ""  # follows the described element's name; None to go by `name` alone
+    duty: Duty = Duty.DESCRIBED
+    suffix: str = ""  # follows the described element's name
     outside: bool = False  # beyond the network's boundary, so not counted and free of faults
+    traced: Traced | None = None  # if these firings are its generator's, with nothing added
+
+    @cached_property
+    def takes_targets(self) -> bool:
+        return any(port.role is Role.TARGET for port in self.ports)
 
     @cached_property
     def ports(self) -> tuple[Port, ...]:
@@ -100,6 +137,28 @@ class Kind:
         """The number of each register: the ports, then the results."""
         names = [port.name for port in self.ports] + [result.name for result in self.results]
         return {name: i for i, name in enumerate(names)}
+
+    @cached_property
+    def operands(self) -> list[str]:
+        return [port.name for port in self.firings[0].ports]
+
+    @cached_property
+    def made(self) -> list[int | None]:
+        """The register that each of its generator's operations fills; None if that is pruned."""
+        return list(map(self.registers.get, self.traced.made if self.traced else ()))
+
+    @cached_property
+    def passes(self) -> list[list[tuple[int, int]]]:
+        """For each firing, the results that only pass a register on, with that register."""
+        number, passing = self.registers, Operation.PASS
+        return [
+            [
+                (number[r.name], number[r.operands[0]])
+                for r in firing.results
+                if r.operation is passing
+            ]
+            for firing in self.firings
+        ]
 
     @cached_property
     def last_uses(self) -> list[dict[int, int]]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from selfdual.elements.kinds import Firing, Operation
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Numbers
 from selfdual.netlist.netlist import Indices
-from selfdual.wiring.circuit import Bank, Circuit
-from selfdual.wiring.kinds import Does, Firing
+from selfdual.wiring.circuit import Circuit, ElementArray
 from selfdual.wiring.quantities import quantities
 
 FLOAT_BITS = 64
@@ -25,39 +25,37 @@ def signal_bits(circuit: Circuit, numbers: Numbers) -> Indices:
 def wires(circuit: Circuit, numbers: Numbers) -> int:
     """Each link's bits, plus a strobe for each direction. A two-way link has the wider format."""
     bits = signal_bits(circuit, numbers)[circuit.source]
-    total = int(bits.sum()) + len(bits)
-    if circuit.two_way:
-        both = circuit.backward_inlet >= 0
-        directions = bits[circuit.forward_inlet[both]], bits[circuit.backward_inlet[both]]
-        total -= int(np.minimum(*directions).sum())
-    return total
+    forward, backward = circuit.two_way_inlets
+    return int(bits.sum()) + len(bits) - int(np.minimum(bits[forward], bits[backward]).sum())
 
 
-def arithmetic_units(banks: Iterable[Bank]) -> dict[str, int]:
+def arithmetic_units(arrays: Iterable[ElementArray]) -> dict[str, int]:
     """Multipliers, two-input adders and function units. An element's firings share theirs."""
     units: Counter[str] = Counter()
-    for bank in banks:
-        if not bank.kind.outside:
+    for array in arrays:
+        if not array.kind.outside:
             most: Counter[str] = Counter()
-            for firing in bank.kind.firings:
+            for firing in array.kind.firings:
                 most |= _operations(firing)
-            units.update({name: count * len(bank) for name, count in most.items()})
+            units.update({name: count * len(array) for name, count in most.items()})
     return dict(units)
 
 
-def operations(banks: Iterable[Bank]) -> int:
+def operations(arrays: Iterable[ElementArray]) -> int:
     """Products, two-input additions and functions worked out in one round trip."""
-    inside = (bank for bank in banks if not bank.kind.outside)
-    return sum(_operations(f).total() * len(bank) for bank in inside for f in bank.kind.firings)
+    inside = (array for array in arrays if not array.kind.outside)
+    return sum(_operations(f).total() * len(array) for array in inside for f in array.kind.firings)
 
 
 def _operations(firing: Firing) -> Counter[str]:
     counts: Counter[str] = Counter()
     for result in firing.results:
-        if result.does is Does.PRODUCT:
+        if result.operation is Operation.PRODUCT:
             counts["multipliers"] += 1
-        elif result.does is Does.SUM:
+        elif result.operation is Operation.SUM:
             counts["two-input adders"] += len(result.operands) - 1
-        elif result.does is Does.EVALUATE or (result.does is Does.FORMULA and result.operands):
+        elif result.operation is Operation.EVALUATE or (
+            result.operation is Operation.FORMULA and result.operands
+        ):
             counts["function units"] += 1
     return +counts

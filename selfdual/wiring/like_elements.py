@@ -1,18 +1,25 @@
-"""A netlist's elements sorted into families that a construction can wire all at once."""
+"""A netlist's elements sorted into those that a construction can wire all at once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from selfdual.elements.adder import adder
+from selfdual.elements.branch_point import branch_point
+from selfdual.elements.catalogue import definition_of
+from selfdual.elements.kinds import Traced
+from selfdual.elements.tracing import Terminals, trace
+from selfdual.netlist.names import Namespace
 from selfdual.netlist.netlist import Basic, Indices, Mask, Netlist, Part
 from selfdual.rules.rule import Rule
 
 
 @dataclass(frozen=True)
-class Family:
+class LikeElements:
     """Elements of one part, alike in how many links they have and which carry gradients."""
 
     part: Part
@@ -29,23 +36,27 @@ class Family:
 
     def spare(self, name: str) -> str:
         """`name`, primed if a custom element has an operand of that name."""
-        return f"{name}'" if name in self.operands else name
+        return Namespace(self.operands, primed=True).fresh(name)
 
     @cached_property
     def output(self) -> str:
         return self.spare("y")
 
     @cached_property
-    def gradients(self) -> tuple[str, ...]:
-        """The names of the backward signals that it receives."""
-        return numbered(f"dF/d{self.output}", self.readers.shape[1])
+    def traced(self) -> Traced:
+        """What the elements' generator does."""
+        readers = numbered(self.output, max(self.readers.shape[1], 1))
+        names = Terminals(self.operands, self.output, readers)
+        if isinstance(self.part, Rule):
+            return trace(definition_of(self.part), self.part, names, self.wanted)
+        return trace(adder if self.part is Basic.adder else branch_point, None, names, self.wanted)
 
 
 def numbered(name: str, count: int) -> tuple[str, ...]:
     return (name,) if count == 1 else tuple(f"{name}{i + 1}" for i in range(count))
 
 
-class Families:
+class ElementSorter:
     """`returning` marks the links that carry a backward signal."""
 
     def __init__(self, netlist: Netlist, returning: Mask) -> None:
@@ -62,7 +73,7 @@ class Families:
             sources, minlength=len(netlist.place) - netlist.output_elements.stop
         )
 
-    def __iter__(self) -> Iterator[Family]:
+    def __iter__(self) -> Iterator[LikeElements]:
         netlist = self.netlist
         parts = {part: i for i, part in enumerate(dict.fromkeys(g.part for g in netlist.groups))}
         numbers = np.array([parts[group.part] for group in netlist.groups], np.int32)
@@ -75,38 +86,36 @@ class Families:
                 yield from self._branches(members)
                 continue
             first = netlist.first_link[members]
-            for arity, rows in _alike(netlist.first_link[members + 1] - first):
-                links: Any = first[rows, None] + np.arange(arity, dtype=np.int32)
+            arities = netlist.first_link[members + 1] - first
+            for rows in alike(arities):
+                links: Any = first[rows, None] + np.arange(arities[rows][0], dtype=np.int32)
                 yield from self._by_wanted(part, members[rows], links)
 
-    def _branches(self, members: Indices) -> Iterator[Family]:
+    def _branches(self, members: Indices) -> Iterator[LikeElements]:
         first = np.cumsum(self._fan) - self._fan
-        for fan, rows in _alike(self._fan):
+        for rows in alike(self._fan):
+            fan = self._fan[rows][0]
             readers = self._branch_readers[first[rows, None] + np.arange(fan)]
             links = self.netlist.first_link[members[rows], None]
-            yield Family(Basic.branch, members[rows], links, (0,) if fan else (), readers)
+            yield LikeElements(Basic.branch, members[rows], links, (0,) if fan else (), readers)
 
-    def _by_wanted(self, part: Part, members: Indices, links: Indices) -> Iterator[Family]:
+    def _by_wanted(self, part: Part, members: Indices, links: Indices) -> Iterator[LikeElements]:
         returning = self.returning[links]
         if part is Basic.adder and not returning.all():  # its terms' order is free: wanted first
             order = np.argsort(~returning, axis=1, kind="stable")
             links = np.take_along_axis(links, order, 1)
             returning = self.returning[links]
-        if returning.all() or part is Basic.adder:
-            pattern = returning.sum(axis=1) if part is Basic.adder else np.zeros(1, int)
-        else:
-            pattern = np.unique(np.packbits(returning, axis=1), axis=0, return_inverse=True)[1]
-        for _, rows in _alike(pattern.ravel()):
+        for rows in alike(returning.sum(axis=1) if part is Basic.adder else returning):
             wanted = tuple(np.flatnonzero(returning[rows][0]).tolist())
             readers = self.reader[members[rows], None][:, : len(wanted)]
-            yield Family(part, members[rows], links[rows], wanted, readers)
+            yield LikeElements(part, members[rows], links[rows], wanted, readers)
 
 
-def _alike(keys: np.ndarray) -> Iterator[tuple[int, Any]]:
-    """Each distinct key, with the rows that have it."""
-    if keys.min() == keys.max():
-        yield int(keys[0]), slice(None)
-        return
-    order = np.argsort(keys, kind="stable")
-    for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
-        yield int(keys[rows[0]]), rows
+def alike(keys: NDArray[Any]) -> Sequence[Any]:
+    """The rows in sets that are equal, by ascending key. A key may be a row of several."""
+    table = keys.reshape(len(keys), -1)
+    if (table == table[0]).all():
+        return [slice(None)]
+    table = table[:, (table != table[0]).any(axis=0)]
+    order = np.lexsort(table.T[::-1])
+    return np.split(order, np.flatnonzero((table[order[1:]] != table[order[:-1]]).any(axis=1)) + 1)

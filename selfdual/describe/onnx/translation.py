@@ -15,13 +15,13 @@ from selfdual.describe.operations import is_signals
 from selfdual.errors import InputError, brief
 from selfdual.netlist.builder import SIGNAL, Builder, Signals
 from selfdual.netlist.limits import check_size
-from selfdual.rules.elements import stop_gradient
+from selfdual.rules.converters import stop_gradient
 
 MASKED = 1e9  # stands for the infinities with which attention masks hide scores
 LARGEST_SETTING = 64  # values; a longer operand cannot decide a shape
 
 
-class Lowering:
+class Translation:
     """Each tensor's value is an array: of signals, or of the numbers of a constant.
 
     `declared` tells, if the exporter did, which tensors are parameters and whether each trains.

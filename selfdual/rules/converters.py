@@ -1,4 +1,4 @@
-"""The built-in elements. Adders and branch points have no rule: each is the other's dual."""
+"""The rules of the built-in converters."""
 
 import math
 from functools import cache
@@ -10,16 +10,6 @@ from selfdual.rules.expression import Expression, Op, apply
 from selfdual.rules.rule import Rule, element
 
 POSITIVE = (0.1, 3.0)
-
-
-@element
-def synapse(weight: Expression, x: Expression) -> Expression:
-    return weight * x
-
-
-@element
-def multiplier(x1: Expression, x2: Expression) -> Expression:
-    return x1 * x2
 
 
 def _primitive(name: str, op: Op, **options: Any) -> Rule:
@@ -113,7 +103,7 @@ def minimum(x1: Expression, x2: Expression) -> Expression:
 
 ACTIVATIONS = {rule.name: rule for rule in (tanh, sigmoid, relu, leaky(0.01), rational, gelu)}
 _OTHERS = (exp, log, sqrt, erf, sin, floor, quotient, maximum, minimum, where, stop_gradient)
-ELEMENTS = {rule.name: rule for rule in (synapse, multiplier, *ACTIVATIONS.values(), *_OTHERS)}
+CONVERTERS = (*ACTIVATIONS.values(), *_OTHERS)
 
 
 def activation_named(name: str) -> Rule:

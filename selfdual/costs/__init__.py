@@ -1,0 +1,1 @@
+"""What a circuit costs: links, wires, elements, arithmetic units and busy time."""

@@ -1,0 +1,86 @@
+"""All that a circuit costs, as one value."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from selfdual.costs.counts import count
+from selfdual.costs.usage import Hop, critical_inlets, hop, parameter_links, utilisation
+from selfdual.costs.widths import arithmetic_units, operations, signal_bits, wires
+from selfdual.hardware.settings import Hardware
+from selfdual.timing.hazards import Overlap
+from selfdual.timing.schedule import Schedule
+from selfdual.timing.storage import stored, stored_bits
+
+MOST_HOPS_NAMED = 1000
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One construction's figures. Those of a stream are None if no interval is safe."""
+
+    links: int
+    links_by_role: dict[str, int]
+    links_by_layer: dict[str, int]
+    links_saved: int | None  # by pruning
+    parameter_link_share: float
+    wires: int
+    elements: int
+    elements_by_kind: dict[str, int]
+    elements_by_layer: dict[str, int]
+    operations: int
+    units: int
+    units_by_kind: dict[str, int]
+    stored_values: int
+    stored_parameters: int
+    stored_bits: int
+    forward_ticks: int
+    round_trip_ticks: int
+    critical_path_links: int
+    critical_path: list[Hop]  # its first MOST_HOPS_NAMED
+    least_interval: int | None
+    stored_values_at_interval: int | None
+    stored_bits_at_interval: int | None
+    depth_at_interval: int | None
+    link_utilisation: float | None
+    element_utilisation: float | None
+    gradient_error: float
+    hardware_error: float | None  # of the gradient in fixed point or with imperfections
+    engine: str
+
+
+def cost_of(ticks: Schedule, hardware: Hardware, whole: int | None, **of_run: Any) -> Cost:
+    """`whole` are the links before pruning. The last three figures come from a run."""
+    circuit, storage = ticks.circuit, stored(ticks)
+    counts = count(circuit)
+    least, path = Overlap(ticks, hardware).least_interval(), critical_inlets(ticks)
+    streaming = stored(ticks, least) if least else None
+    link_share, element_share = utilisation(ticks, least) if least else (None, None)
+    bits, units = signal_bits(circuit, hardware.numbers), arithmetic_units(circuit.arrays)
+    return Cost(
+        links=counts.links,
+        links_by_role=counts.links_by_role,
+        links_by_layer=counts.links_by_layer,
+        links_saved=whole and whole - counts.links,
+        parameter_link_share=parameter_links(ticks) / counts.links,
+        wires=wires(circuit, hardware.numbers),
+        elements=counts.elements,
+        elements_by_kind=counts.elements_by_kind,
+        elements_by_layer=counts.elements_by_layer,
+        operations=operations(circuit.arrays),
+        units=sum(units.values()),
+        units_by_kind=units,
+        stored_values=storage.values,
+        stored_parameters=storage.parameters,
+        stored_bits=stored_bits(ticks, bits),
+        forward_ticks=ticks.forward_ticks,
+        round_trip_ticks=ticks.ticks,
+        critical_path_links=len(path),
+        critical_path=[hop(ticks, inlet) for inlet in path[:MOST_HOPS_NAMED]],
+        least_interval=least,
+        stored_values_at_interval=streaming and streaming.values,
+        stored_bits_at_interval=least and stored_bits(ticks, bits, least),
+        depth_at_interval=streaming and streaming.depth,
+        link_utilisation=link_share,
+        element_utilisation=element_share,
+        **of_run,
+    )

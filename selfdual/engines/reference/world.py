@@ -1,0 +1,59 @@
+"""What all the elements share during a run."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from selfdual.elements.kinds import Operation
+from selfdual.engines.job import Job, losses_by_output
+from selfdual.engines.reference.clock import Clock
+from selfdual.engines.reference.flaws import Flaws
+from selfdual.engines.reference.monitor import Monitor
+from selfdual.hardware.draws import Purpose, draw, stream
+from selfdual.netlist.netlist import Mask
+from selfdual.timing.schedule import NEVER
+
+
+class World:
+    def __init__(
+        self, job: Job, deliver: Callable[[list[Any]], None], counted: Mask | None
+    ) -> None:
+        """`counted` are the signals whose overflows count, if not all."""
+        self.job, self.chip, self.counted, circuit = job, job.chip, counted, job.chip.circuit
+        self.arithmetic, self.flaws, self.clock = (
+            job.chip.arithmetic,
+            Flaws(job.chip),
+            Clock(deliver),
+        )
+        self.losses = list(losses_by_output(circuit.netlist, job.evaluator or {}))
+        self.overflows = np.zeros(len(circuit.netlist.layers), np.int64)
+        # One sample at a time can clash only with itself, on a link that is slow to turn.
+        watched = job.interval or job.chip.hardware.delay.turnaround
+        self.monitor = Monitor(job.chip) if watched else None
+
+        self.timed = 0  # the sample whose ticks are noted: the very first
+        self.start, self.end = [NEVER] * circuit.firing_count, [NEVER] * circuit.firing_count
+        self.sent, self.arrival = [NEVER] * circuit.signal_count, [NEVER] * circuit.signal_count
+
+    def given(self, operation: Operation, row: int, sample: int) -> Any:
+        """A value that no element computes."""
+        if operation is Operation.PARAMETER:
+            return self.job.parameters.item(row)
+        if operation is Operation.ONE:
+            return self.arithmetic.one
+        return (self.job.inputs if operation is Operation.INPUT else self.job.targets).item(
+            sample, row
+        )
+
+    def rounding_draw(self, signal: Any, sample: int) -> Any:
+        return draw(
+            stream(self.chip.seed, Purpose.ROUNDING, self.job.first_sample + sample), signal
+        )
+
+    def count_overflows(self, described: int, signals: Any, count: int) -> None:
+        if count and (self.counted is None or self.counted[signals].any()):
+            netlist = self.chip.circuit.netlist
+            self.overflows[netlist.layers[netlist.groups[netlist.group_of(described)].layer]] += (
+                count
+            )

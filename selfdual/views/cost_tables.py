@@ -1,0 +1,71 @@
+"""Costs as tables, with a column for each construction."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from selfdual.costs.cost import Cost
+from selfdual.views.tables import Table
+
+type Costs = Mapping[str, Cost]
+
+SUMMARY = {
+    "links": "links",
+    "links_saved": "links saved by pruning",
+    "parameter_link_share": "share of links for parameters",
+    "wires": "wires (bits and strobes)",
+    "elements": "elements",
+    "units": "arithmetic units",
+    "operations": "operations per sample",
+    "stored_values": "stored values",
+    "stored_parameters": "  of them parameters",
+    "stored_bits": "stored bits",
+    "forward_ticks": "forward ticks",
+    "round_trip_ticks": "round-trip ticks",
+    "critical_path_links": "links on the critical path",
+    "least_interval": "least safe interval",
+    "stored_values_at_interval": "  stored values at it",
+    "depth_at_interval": "  deepest register",
+    "link_utilisation": "  link utilisation",
+    "element_utilisation": "  element utilisation",
+    "gradient_error": "gradient error",
+    "hardware_error": "gradient's deviation on this hardware",
+    "engine": "engine",
+}
+BREAKDOWNS = {"links": "links_by_role", "elements": "elements_by_kind", "units": "units_by_kind"}
+
+
+def summary_table(costs: Costs) -> Table:
+    rows: list[Sequence[Any]] = []
+    for field, label in SUMMARY.items():
+        figures = [getattr(cost, field) for cost in costs.values()]
+        if field == "least_interval" or any(figure is not None for figure in figures):
+            rows.append((label, *figures))
+        if field in BREAKDOWNS:
+            rows += [(f"  {key}", *row) for key, row in _breakdown(costs, BREAKDOWNS[field])]
+    return Table(("", *costs), rows)
+
+
+def layer_table(costs: Costs) -> Table:
+    rows = [
+        (layer, what, *figures)
+        for what in ("links", "elements")
+        for layer, figures in _breakdown(costs, f"{what}_by_layer")
+        if any(figures)
+    ]
+    return Table(("layer", "", *costs), rows)
+
+
+def full_table(costs: Costs) -> Table:
+    rows: list[Sequence[Any]] = []
+    for field, example in vars(next(iter(costs.values()))).items():
+        if isinstance(example, dict):
+            rows += [(field, key, *figures) for key, figures in _breakdown(costs, field)]
+        elif not isinstance(example, list):
+            rows.append((field, "", *(getattr(cost, field) for cost in costs.values())))
+    return Table(("figure", "part", *costs), rows)
+
+
+def _breakdown(costs: Costs, field: str) -> list[tuple[str, list[int | None]]]:
+    parts = [getattr(cost, field) for cost in costs.values()]
+    keys = dict.fromkeys(key for part in parts for key in part)
+    return [(key, [part.get(key) for part in parts]) for key in keys]
