@@ -25,7 +25,7 @@ from selfdual.views.rows import Grain
 from selfdual.views.timeline import choices
 from selfdual.wiring.constructions import CONSTRUCTIONS
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def spans(run, grain=Grain.EACH, **options):
