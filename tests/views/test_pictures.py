@@ -14,7 +14,6 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from random_networks import random_netlist
-from selfdual.api.showing import comparison_schematic, comparison_timeline
 
 import selfdual as sd
 from selfdual.elements.catalogue import ELEMENTS
@@ -110,10 +109,10 @@ def test_a_hazard_is_marked_in_its_row(interval, hardware, row, tick):
 @pytest.mark.parametrize("network", ["chain", "4-8-3", "784-128-10"])
 def test_comparisons_are_legible_and_share_one_time_axis(network):
     comparison = sd.compare(network)
-    figure = comparison_timeline(comparison)
+    figure = comparison.timeline()
     assert len(figure.axes) == 3 and len({axes.get_xlim() for axes in figure.axes}) == 1
     assert_legible(figure)
-    assert_legible(comparison_schematic(comparison))
+    assert_legible(comparison.schematic())
 
 
 def test_overlapping_samples_are_legible():
@@ -167,7 +166,7 @@ def test_twice_dual_layers_are_drawn_in_forward_order(construction, network, lay
 
 def test_twice_dual_circuits_can_be_drawn():
     comparison = sd.compare("chain", order=2)
-    for figure in comparison_timeline(comparison), comparison_schematic(comparison):
+    for figure in comparison.timeline(), comparison.schematic():
         written = " ".join(text.get_text() for text in texts(figure))
         assert all(f"{cost.links} links" in written for cost in comparison.constructions.values())
 

@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 from playwright.sync_api import sync_playwright
-from selfdual.api.showing import comparison_report
 
 import selfdual as sd
 
@@ -66,7 +65,7 @@ def test_the_slider_moves_the_users_numbers_forward_and_back_along_one_wire(cli,
 
 def test_a_comparison_has_its_costs_settings_and_one_slider_for_all_circuits(tmp_path, opened):
     comparison = sd.compare("chain", hardware={"numbers": {"fixed": "16.12"}}, seed=5)
-    comparison_report(comparison, tmp_path / "r.html")
+    comparison.report(tmp_path / "r.html")
     page = opened()
     rows = [row.split() for row in page.locator("tr").all_inner_texts()]
     assert ["links", "6", "20", "27"] in rows
@@ -97,7 +96,7 @@ def test_names_stay_text(tmp_path, opened, width, compared):
             signal = net.apply(sd.tanh, signal)
     net.output(HOSTILE[0], signal)
     if compared:
-        comparison_report(sd.compare(net.build()), tmp_path / "r.html")
+        sd.compare(net.build()).report(tmp_path / "r.html")
     else:
         sd.simulate(net.build()).report(tmp_path / "r.html")
     page = opened()
