@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from selfdual.netlist.netlist import unflatten
+from selfdual.graph.arrays import unflatten
 
 jax.config.update("jax_enable_x64", True)
 

@@ -12,9 +12,10 @@ from selfdual.api.samples import random_sample
 from selfdual.api.simulation import simulate
 from selfdual.elements.catalogue import ELEMENTS
 from selfdual.engines.chip import check_seed
+from selfdual.graph.arrays import Floats, unflatten
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.differences import DIRECTIONS, Differences
-from selfdual.netlist.netlist import Floats, Netlist, unflatten
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.checker import TOLERANCE, Finding, check_rule
 from selfdual.rules.rule import Rule
 from selfdual.training.trained import converted

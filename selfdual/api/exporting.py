@@ -26,9 +26,9 @@ from selfdual.engines.chip_settings import ChipOptions
 from selfdual.engines.job import TrainingJob
 from selfdual.errors import InputError, notice
 from selfdual.files import FilePath
+from selfdual.graph.arrays import Floats, size_of
+from selfdual.graph.names import Shape
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Floats, size_of
 from selfdual.rtl.design import Design, check_exportable
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule

@@ -7,7 +7,7 @@ from selfdual.api.samples import Samples
 from selfdual.api.simulation import predict
 from selfdual.data.holding_out import Rows
 from selfdual.files import FilePath
-from selfdual.netlist.netlist import Floats
+from selfdual.graph.arrays import Floats
 from selfdual.training.costs import Costs
 from selfdual.training.diagnosis import LayerDiagnosis
 from selfdual.training.loop import Scores

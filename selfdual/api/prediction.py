@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from selfdual.api.run import Run
-from selfdual.netlist.netlist import Floats, unflatten
+from selfdual.graph.arrays import Floats, unflatten
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import recipe_of
 from selfdual.views.tables import Block, Table

@@ -10,8 +10,8 @@ from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Job, Trace
 from selfdual.errors import InputError
 from selfdual.files import FilePath
+from selfdual.graph.arrays import Floats, Indices, unflatten
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import Floats, Indices, unflatten
 from selfdual.timing.hazards import Hazard
 from selfdual.views import drawing
 from selfdual.views.destinations import check_destination

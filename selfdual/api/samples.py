@@ -16,8 +16,9 @@ from selfdual.data.sources import as_table, as_target, share_out
 from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, unknown
 from selfdual.files import FilePath
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Floats, Netlist, size_of, unflatten
+from selfdual.graph.arrays import Floats, size_of, unflatten
+from selfdual.graph.names import Shape
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import outputs_at
 from selfdual.training.trained import GradientNetwork, TrainedNetwork, recipe_of
 from selfdual.wiring.embedding import target_name

@@ -10,8 +10,8 @@ from selfdual.api.simulation import simulate
 from selfdual.describe.elaboration import Elaboration, leaves, ordered, rebuilt
 from selfdual.describe.signal import Placeholder, Signal
 from selfdual.errors import InputError
+from selfdual.graph.arrays import finite
 from selfdual.hardware.settings import Hardware, HardwareSource
-from selfdual.netlist.netlist import finite
 
 
 class Session:

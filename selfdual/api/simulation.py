@@ -28,9 +28,10 @@ from selfdual.engines.chip_settings import ChipOptions
 from selfdual.engines.choice import choose, engine_named
 from selfdual.engines.job import Job
 from selfdual.errors import InputError, listing, unknown
+from selfdual.graph.arrays import Floats, size_of
 from selfdual.hardware.fixed import Quantity
 from selfdual.memory import memory_limit
-from selfdual.netlist.netlist import Floats, Netlist, size_of
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import OF_SCORES, Evaluator, given, squared_error
 from selfdual.timing.hazards import Clash, Hazard, Overlap
 from selfdual.timing.schedule import LAST_TICK, schedule

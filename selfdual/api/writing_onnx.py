@@ -11,8 +11,9 @@ from selfdual.api.networks import Network, load
 from selfdual.data.encoding import Scaling
 from selfdual.errors import listing, notice
 from selfdual.files import FilePath, replacing
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Netlist, size_of, unflatten
+from selfdual.graph.arrays import size_of, unflatten
+from selfdual.graph.names import Shape
+from selfdual.netlist.netlist import Netlist
 from selfdual.training.trained import recipe_of
 from selfdual.views.destinations import check_destination
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from selfdual.elements.kinds import Firing, Operation
+from selfdual.graph.arrays import Indices
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Numbers
-from selfdual.netlist.netlist import Indices
 from selfdual.wiring.circuit import Circuit, ElementArray
 from selfdual.wiring.quantities import quantities
 

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 
 from selfdual.errors import InputError, listing
 from selfdual.files import FilePath
+from selfdual.graph.arrays import Floats, finite
+from selfdual.graph.names import Shape
 from selfdual.memory import memory_limit
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Floats, finite
 
 # zipfile raises RuntimeError for a password or an unknown compression.
 DAMAGED = (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)

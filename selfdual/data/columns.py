@@ -9,8 +9,8 @@ from selfdual.data.encoding import Columns, Target
 from selfdual.data.labels import GAP, Labels, plain
 from selfdual.data.tables import EMPTY, SHOWN, Cells, DataTable, Reading, not_a_number
 from selfdual.errors import InputError, listing, notice
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Floats, size_of
+from selfdual.graph.arrays import Floats, size_of
+from selfdual.graph.names import Shape
 
 TARGET_NAMES = ("label", "target")
 

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from selfdual.data.labels import Labels
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Floats, unflatten
 from selfdual.hardware.validation import Settings
-from selfdual.netlist.netlist import Floats, Netlist, unflatten
+from selfdual.netlist.netlist import Netlist
 
 type Target = Labels | Floats  # the numbers are (row, column)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.errors import InputError
-from selfdual.netlist.netlist import Floats, Mask
+from selfdual.graph.arrays import Floats, Mask
 
 type Rows = NDArray[np.int64]
 

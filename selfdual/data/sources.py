@@ -19,7 +19,8 @@ from selfdual.data.labels import GAP, Labels
 from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, missing, unknown
 from selfdual.files import FilePath
-from selfdual.netlist.netlist import Floats, Mask, Netlist, as_array, finite, size_of
+from selfdual.graph.arrays import Floats, Mask, as_array, finite, size_of
+from selfdual.netlist.netlist import Netlist
 
 DATA_SETS = ("digits", "iris", "wine", "breast-cancer")
 

@@ -11,8 +11,8 @@ from pydantic import BeforeValidator
 from selfdual.data.cells import Cell, kinds_of
 from selfdual.data.labels import Labels, plain
 from selfdual.errors import InputError, unknown
+from selfdual.graph.arrays import Floats
 from selfdual.hardware.validation import Settings
-from selfdual.netlist.netlist import Floats
 
 SHOWN = 40  # characters of a cell, in a message
 ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas names its index

@@ -7,8 +7,9 @@ import numpy as np
 
 from selfdual.elements.catalogue import ELEMENTS
 from selfdual.errors import InputError
+from selfdual.graph.limits import check_values
+from selfdual.graph.products import Dense
 from selfdual.netlist.builder import Builder
-from selfdual.netlist.limits import check_size
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 
@@ -61,15 +62,16 @@ def dense(sizes: Sequence[int], activation: Rule, seed: int) -> Netlist:
         raise InputError(
             f"'{name}' are not usable layer sizes. Give two or more, each at least 1, as in 4-8-3."
         )
-    check_size(sum(3 * inputs * outputs for inputs, outputs in pairwise(sizes)), f"'{name}'")
+    weights = sorted(inputs * outputs for inputs, outputs in pairwise(sizes))
+    check_values(weights[-1], f"'{name}'", before=sum(weights[:-1]))
     rng, net = np.random.default_rng(seed), Builder(name)
     x = net.input("x", sizes[0])
     for number, (inputs, outputs) in enumerate(pairwise(sizes), start=1):
         with net.layer(layer := f"layer{number}"):
             drawn = rng.normal(0, inputs**-0.5, (outputs, inputs))
-            products = net.synapse(net.parameter(f"{layer}.weight", drawn), x)
+            weight = net.parameter(f"{layer}.weight", drawn)
             bias = net.parameter(f"{layer}.bias", np.zeros(outputs))
-            x = net.sum(np.column_stack([products, bias]))
+            x = net.sum_of_products(Dense(), weight, x, bias)
             if number < len(sizes) - 1:
                 ones = np.ones(outputs)
                 alphas = [net.parameter(f"{layer}.{a}", ones) for a in activation.operands[1:]]

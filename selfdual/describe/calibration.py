@@ -11,7 +11,7 @@ from selfdual.describe.elaboration import Elaboration, Node, numbered, ordered
 from selfdual.describe.layers import BatchNorm
 from selfdual.describe.module import Module
 from selfdual.errors import InputError
-from selfdual.netlist.netlist import Floats, finite, unflatten
+from selfdual.graph.arrays import Floats, finite, unflatten
 from selfdual.netlist.values import outputs_at
 
 VALUES_AT_ONCE = 2**22

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from selfdual.errors import InputError
-from selfdual.netlist.builder import Builder, Signals
-from selfdual.netlist.names import Namespace, Shape
+from selfdual.graph.names import Namespace, Shape
+from selfdual.graph.signals import Signals
+from selfdual.netlist.builder import Builder
 from selfdual.netlist.netlist import Netlist
 
 TRACING: ContextVar[Elaboration | None] = ContextVar("tracing", default=None)

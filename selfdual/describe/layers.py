@@ -14,9 +14,11 @@ from selfdual.describe.module import Module, Statistic
 from selfdual.describe.shapes import shape_of
 from selfdual.describe.signal import Parameter, Signal, Wiring, origin, signal
 from selfdual.errors import InputError
-from selfdual.netlist.builder import Builder, Signals
-from selfdual.netlist.limits import check_size
-from selfdual.netlist.names import Shape
+from selfdual.graph.limits import check_values
+from selfdual.graph.names import Shape
+from selfdual.graph.signals import Signals
+from selfdual.graph.windows import Window
+from selfdual.netlist.builder import Builder
 from selfdual.rules import converters
 
 type Sizes = int | Sequence[int]
@@ -50,12 +52,12 @@ class Layer(Module):
         return shape * count if count and len(shape) == 1 else shape
 
     def _drawn(self, shape: Shape, fan_in: Any) -> Parameter:
-        check_size(math.prod(shape), f"{type(self).__name__} ({origin()})")
+        check_values(math.prod(shape), f"{type(self).__name__} ({origin()})")
         return Parameter(_generators[-1].normal(size=shape) / np.sqrt(fan_in))
 
     def _window(
         self, rank: int, kernel: Sizes, stride: Sizes, padding: Any, dilation: Sizes, ceil: bool
-    ) -> windows.Window:
+    ) -> Window:
         if padding != "same":
             sides = np.ravel(0 if padding == "valid" else padding)
             if sides.dtype.kind != "i" or len(sides) not in (1, rank) or sides.min() < 0:
@@ -65,7 +67,7 @@ class Layer(Module):
                 )
             padding = [(side, side) for side in np.resize(sides, rank).tolist()]
         kernel, stride, dilation = (self._sizes(each, rank) for each in (kernel, stride, dilation))
-        return windows.Window(kernel, stride, dilation, padding, ceil)
+        return Window(kernel, stride, dilation, padding, ceil)
 
 
 class Linear(Layer):

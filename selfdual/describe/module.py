@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from selfdual.describe.elaboration import TRACING, Elaboration, leaves, rebuilt
 from selfdual.describe.signal import CALLERS, Parameter, Placeholder, is_plain, origin, signal
 from selfdual.errors import InputError, listing, unknown
-from selfdual.netlist.names import Pattern
-from selfdual.netlist.netlist import Netlist, finite
+from selfdual.graph.arrays import finite
+from selfdual.graph.names import Pattern
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import evaluate
 
 DEEPEST = 100  # calls within calls

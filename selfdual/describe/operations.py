@@ -8,8 +8,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from selfdual.errors import InputError
-from selfdual.netlist.builder import SIGNAL, Builder, Signals
-from selfdual.netlist.netlist import Mask
+from selfdual.graph.arrays import Mask
+from selfdual.graph.products import Dense, Sparse
+from selfdual.graph.signals import SIGNAL, Signals
+from selfdual.netlist.builder import Builder
 from selfdual.rules import converters
 from selfdual.rules.rule import Rule
 
@@ -49,21 +51,18 @@ def matmul(net: Builder, a: Signals, b: Signals, bias: Signals | None = None) ->
             "the first as long as the second's rows are many."
         )
     if b.ndim == 1:
-        return total(net, multiply(net, a, b), bias=bias)
-    rows, columns = (a[..., None], b[..., None, :, :]) if a.ndim > 1 else (a[:, None], b)
+        return net.sum_of_products(Dense(), a, b, bias)
+    rows, columns = (a[..., None, :], b.mT[..., None, :, :]) if a.ndim > 1 else (a[None], b.mT)
     # Synapses in the order of their weights in memory run fastest.
-    if b.size and b.shape[-2] > 1 and np.ptp(b["element"][..., :2, 0].ravel()[:2]) == 1:
-        products = multiply(net, rows.swapaxes(-1, -2), columns.swapaxes(-1, -2))
-    else:
-        products = multiply(net, rows, columns).swapaxes(-1, -2)
-    return total(net, products, bias=bias)
+    by_rows = b.size and b.shape[-2] > 1 and np.ptp(b["element"][..., :2, 0].ravel()[:2]) == 1
+    return net.sum_of_products(Dense(terms_first=not by_rows), rows, columns, bias)
 
 
 def linear(
     net: Builder, x: Signals, weight: Signals, bias: Signals | None = None, mask: Mask | None = None
 ) -> Signals:
     """`weight` is (outputs, inputs). Where `mask` is false there is no synapse."""
-    outputs, inputs = weight.shape
+    inputs = weight.shape[1]
     if x.shape[-1:] != (inputs,):
         raise InputError(
             f"It takes {inputs} values along the last axis, but gets shape {x.shape}. "
@@ -71,27 +70,16 @@ def linear(
         )
     if mask is None:
         return matmul(net, x, weight.T, bias)
-    rows, columns = np.nonzero(mask)
-    net.check_room(x.size // inputs * len(rows), "synapse")
-    terms = net.synapse(weight[rows, columns], x[..., columns])
-    if bias is not None:
-        terms = np.concatenate([terms, np.broadcast_to(bias, (*x.shape[:-1], outputs))], -1)
-        rows = np.concatenate([rows, np.arange(outputs)])
-    into = np.arange(x.size // inputs)[:, None] * outputs + rows
-    return net.sum_into(terms, into, (*x.shape[:-1], outputs))
+    form = Sparse(weight.shape, *(each.astype(np.int32) for each in np.nonzero(mask)))
+    return net.sum_of_products(form, weight.ravel(), x, bias)
 
 
-def total(
-    net: Builder, terms: Signals, present: Mask | None = None, bias: Signals | None = None
-) -> Signals:
-    """Adders over the last axis: of the terms that are present, and of a bias."""
+def total(net: Builder, terms: Signals, present: Mask) -> Signals:
+    """Adders over the last axis, of the terms that are present."""
     shape = terms.shape[:-1]
-    if bias is not None:
-        terms = np.concatenate([terms, np.broadcast_to(bias, shape)[..., None]], -1)
-    if present is None or present.all():
+    if present.all():
         return net.sum(terms)
-    chosen = np.ones(terms.shape, bool)
-    chosen[..., : present.shape[-1]] = present
+    chosen = np.broadcast_to(present, terms.shape)
     into = np.repeat(np.arange(math.prod(shape)), chosen.sum(-1).ravel())
     return net.sum_into(terms[chosen], into, shape)
 

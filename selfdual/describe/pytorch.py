@@ -17,10 +17,11 @@ from selfdual.describe.compiling import input_names
 from selfdual.describe.elaboration import leaves, numbered
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.errors import InputError, brief, missing
+from selfdual.graph.arrays import size_of, unflatten
+from selfdual.graph.limits import check_values
+from selfdual.graph.names import Namespace
 from selfdual.netlist.differences import Differences
-from selfdual.netlist.limits import check_size
-from selfdual.netlist.names import Namespace
-from selfdual.netlist.netlist import Netlist, size_of, unflatten
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import outputs_at
 
 TOLERANCE = 1e-3  # the export's constants are in 32 bits
@@ -60,7 +61,7 @@ def import_module(module: Any, example: Any, input_shape: InputShapes | None) ->
         inputs = [each.to(dtype) if each.is_floating_point() else each for each in inputs]
     elif input_shape is not None:
         shapes = shapes_by_name(input_shape, names)
-        check_size(size_of(shapes), f"The input of {name}")
+        check_values(size_of(shapes), f"The input of {name}")
         inputs = [torch.zeros(1, *shape, dtype=dtype) for shape in shapes.values()]
     else:
         raise InputError(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from selfdual.errors import InputError, listing, unknown
-from selfdual.netlist.names import Shape
+from selfdual.graph.names import Shape
 
 # One shape, a shape for each input in order, or shapes by name.
 type InputShapes = int | Sequence[Any] | Mapping[str, Any]

@@ -15,9 +15,10 @@ from selfdual.describe.elaboration import Elaboration, Node
 from selfdual.describe.operations import Axes
 from selfdual.describe.shapes import shape_of
 from selfdual.errors import InputError
-from selfdual.netlist.builder import Builder, Signals
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Floats, finite
+from selfdual.graph.arrays import Floats, finite
+from selfdual.graph.names import Shape
+from selfdual.graph.signals import Signals
+from selfdual.netlist.builder import Builder
 from selfdual.rules import converters
 from selfdual.rules.rule import Rule
 

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from selfdual.graph.arrays import Floats
 from selfdual.hardware.fixed import Fit, Quantity, disturbed, fitted, span
 from selfdual.hardware.settings import Numbers
-from selfdual.netlist.netlist import Floats
 from selfdual.rules.program import Program
 from selfdual.rules.segments import Working, run_fixed, widened
 

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from selfdual.elements.kinds import Role
 from selfdual.engines.arithmetic import Real, Words, arithmetic_of
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Floats, Indices, Mask
 from selfdual.hardware.draws import WORD, Purpose, bell, draw, stream
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import Floats, Indices, Mask
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.quantities import quantities
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.chip import Chip
-from selfdual.netlist.netlist import Indices, Netlist
+from selfdual.graph.arrays import Indices
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import Evaluator, Loss, given
 from selfdual.rules.program import Program
 from selfdual.rules.updates import Optimiser

@@ -1,42 +1,54 @@
-"""From the pieces that a builder collected to a netlist's arrays."""
+"""A layer graph unrolled: an element for each multiplication, and branch points put in."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfdual.netlist.names import indexed
-from selfdual.netlist.netlist import Basic, Group, Indices, Mask
+from selfdual.graph.arrays import Indices, Mask
+from selfdual.graph.layer_graph import LayerGraph
+from selfdual.graph.nodes import TERMINALS, Basic, Group
+from selfdual.graph.unrolling import factors, terms
 
-TERMINALS = (Basic.input, Basic.parameter, Basic.output)
+
+class Unrolled(NamedTuple):
+    """Elements and links as flat arrays.
+
+    Each element has one signal, which goes by the element's number. A link is one reader of one
+    signal, and only a branch point has several readers. Elements are numbered group by group:
+    the inputs, the parameters, the others by rank, the outputs, and last the branch points.
+    """
+
+    groups: tuple[Group, ...]
+    bounds: Indices  # group g is the elements bounds[g]:bounds[g + 1]
+    place: Indices  # each element's flat index in its group's shape
+    first_link: Indices  # element e reads the links first_link[e]:first_link[e + 1]
+    source: Indices  # the element that drives each link
 
 
 @dataclass(frozen=True, slots=True)
 class Piece:
-    """A group under the builder's numbering, before anything is dropped."""
+    """A group before anything is dropped. Products are numbered after the graph's signals."""
 
     group: Group
     start: int
     sources: Indices
     counts: Any  # the operands of each element: one number for all, or an array
-    adds_bias: bool = False  # adders of a sum and a bias
 
     @property
     def size(self) -> int:
         return math.prod(self.group.shape)
 
 
-def assemble(pieces: list[Piece]) -> tuple[tuple[Group, ...], Indices, Indices, Indices, Indices]:
-    """The groups, bounds, places, first links and sources of a netlist."""
-    pieces = _join_biases(pieces)
+def assemble(graph: LayerGraph) -> Unrolled:
+    pieces = list(_pieces(graph))
     live = _reaching_outputs(pieces)
     top = max(piece.group.rank for piece in pieces)
     number = np.empty(len(live), np.int32)
     groups, bounds, places, counts, sources = [], [0], [], [], []
-    for piece in sorted(pieces, key=_position):
+    for piece in sorted(pieces, key=lambda piece: piece.group.position):
         own = live[piece.start : piece.start + piece.size]
         place = np.flatnonzero(own).astype(np.int32)
         if len(place) or piece.group.part in TERMINALS:
@@ -54,12 +66,10 @@ def assemble(pieces: list[Piece]) -> tuple[tuple[Group, ...], Indices, Indices, 
     through[shared] = len(place) + np.arange(len(shared))
     cuts = np.searchsorted(shared, bounds)
     for g in np.flatnonzero(np.diff(cuts)):
-        group = groups[g]
-        name, rank = f"{group.name}.branch", group.rank + 1
-        groups.append(replace(group, name=name, part=Basic.branch, rank=rank))
+        groups.append(groups[g].branches)
         bounds.append(len(place) + cuts[g + 1])
     operands = np.concatenate([np.zeros(1, np.int32), *counts, np.ones_like(shared)])
-    return (
+    return Unrolled(
         tuple(groups),
         np.array(bounds, np.int32),
         np.concatenate([place, place[shared]]),
@@ -68,51 +78,41 @@ def assemble(pieces: list[Piece]) -> tuple[tuple[Group, ...], Indices, Indices, 
     )
 
 
-def unreached(pieces: list[Piece]) -> Iterator[str]:
-    """The names of the elements that reach no output."""
-    live = _reaching_outputs(pieces)
-    for piece in pieces:
-        for place in np.flatnonzero(~live[piece.start :][: piece.size] & (piece.counts > 0)):
-            yield indexed(piece.group.name, piece.group.shape, int(place))
-
-
-def piece_of(pieces: list[Piece], element: int) -> Piece:
-    return pieces[bisect_right(pieces, element, key=lambda piece: piece.start) - 1]
-
-
-def _join_biases(pieces: list[Piece]) -> list[Piece]:
-    """Let each adder of a sum and a bias take the place of the sum's own adder, where it can."""
-    if not any(piece.adds_bias for piece in pieces):
-        return pieces
-    live, joined = _reaching_outputs(pieces), list(pieces)
-    read = [_read_by(piece, live[piece.start : piece.start + piece.size]) for piece in pieces]
-    readers = np.bincount(np.concatenate(read), minlength=len(live))
-    for i, piece in enumerate(pieces):
-        if not (piece.adds_bias and piece.size):
+def _pieces(graph: LayerGraph) -> Iterator[Piece]:
+    spare = graph.nodes[-1].start + graph.nodes[-1].size
+    for node in graph.nodes:
+        group = node.group
+        if group.part is not Basic.adder or not node.feeds:
+            operands = [each.numbers() for feed in node.feeds for each in feed.operands]
+            yield _elementwise(group, node.start, operands)
             continue
-        sums, biases = piece.sources.reshape(-1, 2).T
-        old, kept = piece_of(joined, int(sums.min())), live[piece.start : piece.start + piece.size]
-        own = sums - old.start
-        if old.group.part is not Basic.adder or own.max() >= old.size:
-            continue
-        if (readers[sums[kept]] > 1).any() or live[old.start :][: old.size].sum() != kept.sum():
-            continue
-        all_counts = np.full(old.size, old.counts)
-        counts, old_ends = all_counts[own], np.cumsum(all_counts)[own]
-        ends = np.cumsum(counts)
-        terms = old.sources[np.arange(ends[-1]) + np.repeat(old_ends - ends, counts)]
-        group = replace(piece.group, name=old.group.name, layer=old.group.layer)
-        joined[i] = Piece(group, piece.start, np.insert(terms, ends, biases), counts + 1)
-    return joined
+        brought = []
+        for feed in node.feeds:
+            sources, counts = terms(feed)
+            if feed.products:
+                yield (products := _elementwise(feed.products.group, spare, factors(feed)))
+                sources, spare = sources + spare, spare + products.size
+            brought.append((sources, counts))
+        yield Piece(group, node.start, *_merged(brought, node.size))
 
 
-def _position(piece: Piece) -> tuple[bool, int, bool]:
-    part = piece.group.part
-    return (
-        part is Basic.output,
-        piece.group.rank * (part is not Basic.output),
-        part is not Basic.input,
-    )
+def _elementwise(group: Group, start: int, operands: list[Indices]) -> Piece:
+    sources = np.empty((*group.shape, len(operands)), np.int32)
+    for i, each in enumerate(operands):
+        sources[..., i] = each
+    return Piece(group, start, sources.ravel(), len(operands))
+
+
+def _merged(brought: list[tuple[Indices, Any]], adders: int) -> tuple[Indices, Any]:
+    """The terms of several feeds, adder by adder."""
+    if not any(np.ndim(counts) for _, counts in brought):
+        table = np.hstack([sources.reshape(adders, counts) for sources, counts in brought])
+        return table.ravel(), table.shape[1]
+    (sources, counts), *others = brought
+    counts = np.broadcast_to(counts, adders)
+    for more, own in others:
+        sources, counts = np.insert(sources, counts.cumsum().repeat(own), more), counts + own
+    return sources, counts
 
 
 def _read_by(piece: Piece, chosen: Mask) -> Indices:
@@ -121,7 +121,7 @@ def _read_by(piece: Piece, chosen: Mask) -> Indices:
 
 def _reaching_outputs(pieces: list[Piece]) -> Mask:
     """The elements to keep. An unread input or parameter stays, with no link."""
-    live = np.zeros(pieces[-1].start + pieces[-1].size, bool)
+    live = np.zeros(max(piece.start + piece.size for piece in pieces), bool)
     for piece in reversed(pieces):
         own = live[piece.start : piece.start + piece.size]
         own |= piece.group.part in TERMINALS

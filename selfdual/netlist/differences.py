@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 
-from selfdual.netlist.netlist import Floats, Mask, Netlist
+from selfdual.graph.arrays import Floats, Mask
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import Choices, outputs_at
 from selfdual.rules.checker import EPSILON, NOISE_MARGIN, STEPS, TOLERANCE
 

@@ -1,4 +1,4 @@
-"""How large a network may be. Checked before its arrays are made."""
+"""How large a network may be if it is to be unrolled. Checked before its arrays are made."""
 
 import os
 
@@ -10,15 +10,25 @@ BYTES_PER_LINK = 400  # at the peak of running the largest construction, per des
 MOST_LINKS = 2**31 // 16  # so that every construction's links can be numbered in int32
 
 
-def check_size(links: int, what: str) -> None:
-    """Refuse `what` if it would bring a network to more links (or values) than the limit."""
+def most_links() -> int:
     setting = os.environ.get(SETTING, "")
     if setting and not setting.isdecimal():
         raise InputError(f"{SETTING} must be a whole number of links, not '{setting}'.")
-    limit = min(int(setting) if setting else memory_limit() // BYTES_PER_LINK, MOST_LINKS)
-    if links > limit:
-        cause = f"{SETTING} allows" if setting else "the memory holds"
-        raise InputError(
-            f"{what} is too big: it needs at least {links:,} links, and {cause} {limit:,}. "
-            f"Use a smaller network, or set {SETTING} (up to {MOST_LINKS:,})."
-        )
+    return min(int(setting) if setting else memory_limit() // BYTES_PER_LINK, MOST_LINKS)
+
+
+def check_size(links: int, what: str, products: int = 0) -> None:
+    """Refuse to unroll `what` if it has more links than the limit."""
+    if links <= (limit := most_links()):
+        return
+    size = f"{links:,} links" + f" ({products:,} multiply-adds)" * bool(products)
+    if links > MOST_LINKS:
+        cause = f"no more than {MOST_LINKS:,} can be run"
+    elif os.environ.get(SETTING):
+        cause = f"{SETTING} allows {limit:,}"
+    else:
+        cause = f"the memory holds {limit:,} ({SETTING} sets another limit)"
+    raise InputError(
+        f"{what} is too big to run: it has {size}, and {cause}. "
+        "`compare` can count it without running it."
+    )

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from enum import Enum
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,53 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from selfdual.errors import InputError, unknown
-from selfdual.netlist.names import Pattern, Shape, indexed
-from selfdual.rules.rule import Rule
-
-type Indices = NDArray[np.int32]
-type Floats = NDArray[np.float64]
-type Mask = NDArray[np.bool_]
-
-
-class Basic(Enum):
-    """The parts that have no rule. The first three are terminals on the network's boundary."""
-
-    input = "input"
-    parameter = "parameter"
-    output = "output"
-    adder = "adder"
-    branch = "branch"
-
-
-type Part = Rule | Basic
-
-
-@dataclass(frozen=True, slots=True)
-class Group:
-    """Like elements that were made together, such as a layer's synapses. None reads another."""
-
-    name: str
-    layer: str
-    part: Part
-    shape: Shape
-    rank: int  # higher than the rank of all that it reads
+from selfdual.graph.arrays import Floats, Indices, Mask, finite, unflatten
+from selfdual.graph.names import Pattern, Shape, indexed
+from selfdual.graph.nodes import Basic, Group
+from selfdual.netlist.structure import Structure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Netlist:
-    """Elements and links as flat arrays.
-
-    Each element has one signal, which goes by the element's number. A link is one reader of one
-    signal, and only a branch point has several readers. Elements are numbered group by group:
-    the inputs, the parameters, the others by rank, the outputs, and last the branch points.
-    """
+    """A network. Its elements and links are unrolled when they are first asked for."""
 
     name: str
-    groups: tuple[Group, ...]
-    bounds: Indices  # group g is the elements bounds[g]:bounds[g + 1]
-    place: Indices  # each element's flat index in its group's shape
-    first_link: Indices  # element e reads the links first_link[e]:first_link[e + 1]
-    source: Indices  # the element that drives each link
+    structure: Structure
     parameters: Mapping[str, Floats]
     frozen: frozenset[str]
     notes: tuple[str, ...] = ()  # what a user should know about how it was made
@@ -66,15 +30,35 @@ class Netlist:
     scales_itself: bool = False  # whether it has its data's scaling built in
 
     def __repr__(self) -> str:
-        return f"<network {self.name}: {len(self.source):,} links>"
+        return f"<network {self.name}: {self.structure.links:,} links>"
+
+    @cached_property
+    def groups(self) -> tuple[Group, ...]:
+        return self.structure.unrolled.groups
+
+    @cached_property
+    def bounds(self) -> Indices:
+        return self.structure.unrolled.bounds
+
+    @cached_property
+    def place(self) -> Indices:
+        return self.structure.unrolled.place
+
+    @cached_property
+    def first_link(self) -> Indices:
+        return self.structure.unrolled.first_link
+
+    @cached_property
+    def source(self) -> Indices:
+        return self.structure.unrolled.source
 
     @cached_property
     def inputs(self) -> dict[str, Shape]:
-        return {group.name: group.shape for group in self.groups if group.part is Basic.input}
+        return {group.name: group.shape for group in self.structure.terminals(Basic.input)}
 
     @cached_property
     def outputs(self) -> dict[str, Shape]:
-        return {group.name: group.shape for group in self.groups if group.part is Basic.output}
+        return {group.name: group.shape for group in self.structure.terminals(Basic.output)}
 
     @cached_property
     def trainable(self) -> list[str]:
@@ -82,7 +66,7 @@ class Netlist:
 
     @cached_property
     def parameter_layers(self) -> dict[str, str]:
-        return {group.name: group.layer for group in self.groups if group.part is Basic.parameter}
+        return {group.name: group.layer for group in self.structure.terminals(Basic.parameter)}
 
     @cached_property
     def layers(self) -> dict[str, int]:
@@ -152,40 +136,3 @@ class Netlist:
     def named_parameters(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """A flat vector over the parameters, as tensors under their names."""
         return unflatten(flat, {name: value.shape for name, value in self.parameters.items()})
-
-
-def size_of(shapes: Mapping[str, Shape]) -> int:
-    return sum(map(math.prod, shapes.values()))
-
-
-def unflatten(flat: NDArray[Any], shapes: Mapping[str, Shape]) -> dict[str, NDArray[Any]]:
-    """Cut the last axis of `flat` into tensors of these shapes."""
-    tensors, start = {}, 0
-    for name, shape in shapes.items():
-        stop = start + math.prod(shape)
-        tensors[name], start = flat[..., start:stop].reshape(flat.shape[:-1] + shape), stop
-    return tensors
-
-
-def finite(value: Any, what: str, gaps: bool = False) -> Floats:
-    """`value` in float64; `what` names it if it is anything but finite real numbers.
-
-    With `gaps`, NaN is allowed.
-    """
-    try:
-        array = as_array(value).astype(float, casting="same_kind", copy=False)
-    except TypeError, ValueError:
-        raise InputError(f"{what} must be an array of real numbers.") from None
-    if not (sound := ~np.isinf(array) if gaps else np.isfinite(array)).all():
-        place = int(np.argmin(sound))
-        where = indexed(" at ", array.shape, place) if array.shape else ""
-        raise InputError(f"{what} has {array.flat[place]}{where}. Give finite numbers.")
-    return array
-
-
-def as_array(value: Any) -> NDArray[Any]:
-    """Also of PyTorch's tensors that are on another device or require gradients."""
-    try:
-        return np.asarray(value.detach().cpu().double() if hasattr(value, "detach") else value)
-    except RuntimeError:  # a list of such tensors
-        return np.array([as_array(each) for each in value])

@@ -6,8 +6,11 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from selfdual.netlist.builder import SIGNAL, Builder, Signals
-from selfdual.netlist.netlist import Basic, Group, Indices, Netlist
+from selfdual.graph.arrays import Indices
+from selfdual.graph.nodes import Basic, Group
+from selfdual.graph.signals import SIGNAL, Signals
+from selfdual.netlist.builder import Builder
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 
 

@@ -8,8 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.elements.serialising import require, rule_data, rule_from
+from selfdual.graph.arrays import finite, size_of, unflatten
+from selfdual.graph.nodes import Basic, Group
+from selfdual.netlist.assembly import Unrolled
 from selfdual.netlist.limits import check_size
-from selfdual.netlist.netlist import Basic, Group, Netlist, finite, size_of, unflatten
+from selfdual.netlist.netlist import Netlist
+from selfdual.netlist.structure import Structure
 from selfdual.rules.rule import Rule
 
 type Arrays = dict[str, NDArray[Any]]
@@ -62,11 +66,7 @@ def netlist_from(data: Mapping[str, Any], arrays: Mapping[str, Any]) -> Netlist:
     require(arrays["weights"].shape == (size_of(shapes),), "the weights")
     netlist = Netlist(
         str(data["name"]),
-        groups,
-        bounds,
-        place,
-        first_link,
-        source,
+        Structure(str(data["name"]), Unrolled(groups, bounds, place, first_link, source)),
         unflatten(finite(arrays["weights"], "The saved weights"), shapes),
         frozenset(data["frozen"]),
         tuple(map(str, data["notes"])),

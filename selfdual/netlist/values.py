@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from selfdual.netlist.netlist import Floats, Netlist, unflatten
+from selfdual.graph.arrays import Floats, unflatten
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.expression import Op
 from selfdual.rules.program import CHOICES, Program
 from selfdual.rules.rule import Rule

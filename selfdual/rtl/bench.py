@@ -11,9 +11,9 @@ from selfdual.engines.arithmetic import Words
 from selfdual.engines.choice import choose, engine_named
 from selfdual.engines.job import Job, Learned
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Indices
+from selfdual.graph.names import Shape
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Indices
 from selfdual.rtl.design import Design
 from selfdual.rtl.hierarchy import Hierarchy
 from selfdual.rtl.library import Files, render

@@ -12,9 +12,9 @@ from selfdual.elements.kinds import ElementKind, Operation
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.job import TrainingJob
 from selfdual.errors import InputError, listing
+from selfdual.graph.arrays import Indices
 from selfdual.hardware.fixed import Format, Quantity
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import Indices
 from selfdual.rules.losses import squared_error
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.delays import delays_of

@@ -13,9 +13,9 @@ import numpy as np
 
 from selfdual.elements.kinds import Operation, Result
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Indices
 from selfdual.hardware.draws import WORD, Purpose, stream_base
 from selfdual.hardware.fixed import DRAW_BITS, Quantity
-from selfdual.netlist.netlist import Indices
 from selfdual.rtl.datapath import Datapath, Value, constant, word_on
 from selfdual.rtl.formulas import Formulas
 from selfdual.rtl.hierarchy import ONE_WAY, Hierarchy, Inlet, Unit

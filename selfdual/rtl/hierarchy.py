@@ -9,9 +9,10 @@ import numpy as np
 
 from selfdual.elements.kinds import Duty, Operation, Port, Role
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Indices, size_of, unflatten
+from selfdual.graph.names import Shape
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.fixed import Format, Quantity, span
-from selfdual.netlist.names import Shape
-from selfdual.netlist.netlist import Basic, Indices, size_of, unflatten
 from selfdual.rtl.design import Design
 from selfdual.rtl.names import Identifiers, Texts, indices, texts
 from selfdual.wiring.circuit import UNCONNECTED, ElementArray

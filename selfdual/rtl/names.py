@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.netlist.names import Namespace, Shape
+from selfdual.graph.names import Namespace, Shape
 
 LONGEST = 60
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Indices
 from selfdual.hardware.settings import Delays, ElementDelays
-from selfdual.netlist.netlist import Indices
 from selfdual.wiring.circuit import Circuit
 
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from selfdual.graph.arrays import Mask
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import Mask
 from selfdual.timing.schedule import Schedule
 from selfdual.timing.storage import holdings
 from selfdual.wiring.circuit import Circuit

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from selfdual.errors import InputError, StallError, listing
+from selfdual.graph.arrays import Indices
 from selfdual.hardware.settings import Delays
-from selfdual.netlist.netlist import Indices
 from selfdual.timing.delays import delays_of
 from selfdual.wiring.circuit import UNCONNECTED, Circuit
 

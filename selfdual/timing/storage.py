@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfdual.netlist.netlist import Indices, Mask
+from selfdual.graph.arrays import Indices, Mask
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.wiring.circuit import ElementArray
 

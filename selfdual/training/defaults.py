@@ -6,7 +6,7 @@ from copy import replace
 import numpy as np
 
 from selfdual.engines.choice import choose
-from selfdual.netlist.netlist import Floats, size_of
+from selfdual.graph.arrays import Floats, size_of
 from selfdual.rules.losses import OF_ONE_SCORE, OF_SCORES, Evaluator, given
 from selfdual.rules.updates import Optimiser
 from selfdual.training.outputs import is_linear

@@ -12,9 +12,9 @@ from selfdual.engines.chip import Chip
 from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Job, Learned, Trace
 from selfdual.errors import listing
+from selfdual.graph.arrays import Floats, Mask
 from selfdual.hardware.fixed import MOST_BITS, Format, Quantity
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import Floats, Mask
 from selfdual.training.defaults import length
 from selfdual.training.loop import Progress
 from selfdual.training.order import spread

@@ -9,7 +9,9 @@ import numpy as np
 from selfdual.data.encoding import OutputEncoding, Target
 from selfdual.data.labels import Labels, plain
 from selfdual.errors import InputError, listing
-from selfdual.netlist.netlist import Basic, Floats, Netlist
+from selfdual.graph.arrays import Floats
+from selfdual.graph.nodes import Basic
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules import losses
 from selfdual.rules.losses import OF_ONE_SCORE, OF_SCORES, Loss
 from selfdual.rules.rule import Rule

@@ -8,8 +8,8 @@ from selfdual.engines.arithmetic import Words
 from selfdual.engines.chip import Chip
 from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Trainer, TrainingJob
+from selfdual.graph.arrays import Floats
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Floats
 from selfdual.training.probes import Forward
 from selfdual.training.scores import Scorer
 from selfdual.training.settings import Recipe

@@ -15,7 +15,8 @@ from selfdual.data.sources import Data, share_out
 from selfdual.engines.chip import Chip
 from selfdual.engines.choice import choose
 from selfdual.errors import InputError, unknown
-from selfdual.netlist.netlist import Floats, Netlist
+from selfdual.graph.arrays import Floats
+from selfdual.netlist.netlist import Netlist
 from selfdual.training import defaults, outputs
 from selfdual.training.losses import Terms
 from selfdual.training.order import spread

@@ -8,7 +8,7 @@ from selfdual.engines.arithmetic import Words
 from selfdual.engines.chip import Chip
 from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Learned, TrainingJob
-from selfdual.netlist.netlist import Floats
+from selfdual.graph.arrays import Floats
 from selfdual.rules.losses import Evaluator
 from selfdual.rules.updates import Optimiser
 from selfdual.wiring.circuit import Circuit

@@ -15,7 +15,7 @@ from selfdual.elements.serialising import require
 from selfdual.engines.job import Learned
 from selfdual.errors import InputError
 from selfdual.files import FilePath, replacing
-from selfdual.netlist.netlist import size_of
+from selfdual.graph.arrays import size_of
 from selfdual.netlist.serialising import netlist_data, netlist_from
 from selfdual.training import format_1
 from selfdual.training.digests import STARTING_WEIGHTS, checksum

@@ -10,7 +10,8 @@ import numpy as np
 from selfdual.data.encoding import OutputEncoding, marked
 from selfdual.engines.job import losses_by_output
 from selfdual.errors import InputError
-from selfdual.netlist.netlist import Floats, Netlist
+from selfdual.graph.arrays import Floats
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import Evaluator
 
 type Metric = Callable[[Any, Any], float]

@@ -11,8 +11,8 @@ from selfdual.data.tables import NameList, Names
 from selfdual.elements.serialising import rule_data, rule_from
 from selfdual.engines.chip_settings import ChipSettings, Seed
 from selfdual.errors import InputError, notice
+from selfdual.graph.arrays import finite
 from selfdual.hardware.validation import Settings
-from selfdual.netlist.netlist import finite
 from selfdual.rules.losses import LOSSES, Evaluator, Loss
 from selfdual.rules.updates import Optimiser
 from selfdual.training.losses import LossSource, Terms, chosen_terms, evaluator_of

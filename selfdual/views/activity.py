@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfdual.netlist.netlist import Mask
+from selfdual.graph.arrays import Mask
 from selfdual.timing.hazards import Clash, Hazard
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.timing.storage import holdings

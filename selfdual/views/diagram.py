@@ -8,7 +8,7 @@ import numpy as np
 
 from selfdual.costs.counts import TWO_WAY, count
 from selfdual.elements.kinds import Duty
-from selfdual.netlist.netlist import size_of
+from selfdual.graph.arrays import size_of
 from selfdual.views.layers import bands
 from selfdual.views.pictures import ROLE_COLOURS, label
 from selfdual.wiring.circuit import Circuit

@@ -2,7 +2,9 @@
 
 import numpy as np
 
-from selfdual.netlist.netlist import Basic, Indices, Netlist
+from selfdual.graph.arrays import Indices
+from selfdual.graph.nodes import Basic
+from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.circuit import Circuit
 
 

@@ -6,8 +6,8 @@ from typing import Any
 from selfdual.costs.counts import count
 from selfdual.engines.job import Job, Trace
 from selfdual.files import FilePath
+from selfdual.graph.arrays import unflatten
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import unflatten
 from selfdual.rules.losses import given
 from selfdual.timing.hazards import Overlap
 from selfdual.views.activity import told_hazard

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from selfdual.errors import InputError
-from selfdual.netlist.netlist import Floats, Indices, Mask
+from selfdual.graph.arrays import Floats, Indices, Mask
 from selfdual.timing.hazards import Hazard
 from selfdual.timing.schedule import Schedule
 from selfdual.wiring.circuit import Circuit

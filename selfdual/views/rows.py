@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from selfdual.elements.kinds import Duty, Port, Role
-from selfdual.netlist.netlist import Indices, Mask
+from selfdual.graph.arrays import Indices, Mask
 from selfdual.views.layers import bands
 from selfdual.wiring.circuit import Circuit, ElementArray
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from itertools import groupby
 
 from selfdual.errors import listing
-from selfdual.netlist.netlist import Floats
+from selfdual.graph.arrays import Floats
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.views.tables import Table
 from selfdual.wiring.circuit import Stage

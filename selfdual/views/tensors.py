@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from selfdual.netlist.netlist import Floats
+from selfdual.graph.arrays import Floats
 from selfdual.views.tables import Table
 
 VALUES_SHOWN = 6

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from selfdual.errors import InputError
 from selfdual.files import FilePath, replacing
-from selfdual.netlist.netlist import Floats, Indices, size_of
+from selfdual.graph.arrays import Floats, Indices, size_of
 from selfdual.timing.schedule import HELD, NEVER
 from selfdual.views.recording import Patterns, Recording, chosen_inlets
 from selfdual.views.tables import csv_row

@@ -10,8 +10,8 @@ from vcd import VCDWriter
 
 from selfdual.engines.chip import Chip
 from selfdual.files import FilePath, replacing
+from selfdual.graph.arrays import Floats
 from selfdual.hardware.fixed import Format, Quantity
-from selfdual.netlist.netlist import Floats
 from selfdual.timing.schedule import HELD
 from selfdual.views.tables import shown
 from selfdual.views.traces import Traces

@@ -7,9 +7,10 @@ import numpy as np
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result, Role
 from selfdual.errors import InputError
+from selfdual.graph.arrays import Indices, Mask, size_of
+from selfdual.graph.names import Namespace, indexed
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.names import Namespace, indexed
-from selfdual.netlist.netlist import Indices, Mask, Netlist, size_of
+from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.circuit import UNCONNECTED, Circuit, ElementArray, following
 from selfdual.wiring.like_elements import ElementSorter
 

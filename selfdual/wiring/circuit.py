@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port
 from selfdual.errors import InputError
-from selfdual.netlist.names import Pattern
-from selfdual.netlist.netlist import Indices, Mask, Netlist, size_of
+from selfdual.graph.arrays import Indices, Mask, size_of
+from selfdual.graph.names import Pattern
+from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.pruning import Pruning
 
 UNCONNECTED = -1

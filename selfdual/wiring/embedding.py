@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from selfdual.netlist.builder import Builder, Signals
-from selfdual.netlist.netlist import Netlist, unflatten
+from selfdual.graph.arrays import unflatten
+from selfdual.graph.signals import Signals
+from selfdual.netlist.builder import Builder
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.replay import replay
 from selfdual.rules.converters import maximum, stop_gradient
 from selfdual.rules.expression import Expression, Op, apply, nodes, operand, operands_of

@@ -7,8 +7,10 @@ import numpy as np
 
 from selfdual.elements.catalogue import multiplier
 from selfdual.elements.kinds import Duty, Operation
-from selfdual.netlist.builder import SIGNAL, Builder, Signals
-from selfdual.netlist.netlist import Basic, Netlist
+from selfdual.graph.nodes import Basic
+from selfdual.graph.signals import SIGNAL, Signals
+from selfdual.netlist.builder import Builder
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.replay import named_like
 from selfdual.rules.rule import element
 from selfdual.wiring.circuit import Circuit, Stage

@@ -13,8 +13,10 @@ from selfdual.elements.branch_point import branch_point
 from selfdual.elements.catalogue import definition_of
 from selfdual.elements.kinds import Traced
 from selfdual.elements.tracing import Terminals, trace
-from selfdual.netlist.names import Namespace
-from selfdual.netlist.netlist import Basic, Indices, Mask, Netlist, Part
+from selfdual.graph.arrays import Indices, Mask
+from selfdual.graph.names import Namespace
+from selfdual.graph.nodes import Basic, Part
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 
 

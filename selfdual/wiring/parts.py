@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result, Role
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Basic
 from selfdual.rules.expression import Op
 from selfdual.rules.rule import Rule
 from selfdual.wiring.builder import CircuitBuilder

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from selfdual.errors import unknown
-from selfdual.netlist.netlist import Basic, Mask, Netlist
+from selfdual.graph.arrays import Mask
+from selfdual.graph.nodes import Basic
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 
 

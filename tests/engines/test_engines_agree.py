@@ -9,9 +9,9 @@ from random_networks import random_delays, random_imperfections, random_netlist,
 from selfdual.engines import compiled, reference
 from selfdual.engines.chip import Chip
 from selfdual.engines.job import Job, Learned, TrainingJob
+from selfdual.graph.arrays import size_of
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Hardware
-from selfdual.netlist.netlist import size_of
 from selfdual.rules.losses import cross_entropy, squared_error
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.hazards import Overlap

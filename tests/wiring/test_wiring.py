@@ -8,7 +8,7 @@ from random_networks import random_netlist
 
 import selfdual as sd
 from selfdual.costs.counts import count
-from selfdual.netlist.netlist import Basic
+from selfdual.graph.nodes import Basic
 from selfdual.rules.rule import Rule
 from selfdual.wiring.constructions import CONSTRUCTIONS
 

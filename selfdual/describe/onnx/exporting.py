@@ -7,8 +7,10 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from selfdual.describe.onnx.graph import OPSET
 from selfdual.errors import InputError
-from selfdual.netlist.names import Namespace
-from selfdual.netlist.netlist import Basic, Group, Indices, Netlist
+from selfdual.graph.arrays import Indices
+from selfdual.graph.names import Namespace
+from selfdual.graph.nodes import Basic, Group
+from selfdual.netlist.netlist import Netlist
 from selfdual.rules import converters
 from selfdual.rules.expression import Op
 from selfdual.rules.rule import Rule

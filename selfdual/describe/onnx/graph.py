@@ -125,8 +125,8 @@ def _refuse_unsupported(graph: onnx.GraphProto) -> None:
     if problems:
         found = "; ".join(f"{what} ({_some(names)})" for what, names in problems.items())
         raise InputError(
-            f"It has unsupported nodes: {found}. Export it without them; docs/onnx.md lists the "
-            "supported operators, and others can be written as custom elements in a Module."
+            f"It has unsupported nodes: {found}. Export it without them; docs/operators.md lists "
+            "the supported ones, and others can be written as custom elements in a Module."
         )
     for each in graph.input:
         if each.name in read and each.type.tensor_type.elem_type not in FLOATS:

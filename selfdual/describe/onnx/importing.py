@@ -15,10 +15,10 @@ from selfdual.describe.onnx.translation import Translation
 from selfdual.describe.operations import is_signals
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.errors import InputError, brief
+from selfdual.graph.names import Shape
+from selfdual.graph.values import evaluate
 from selfdual.netlist.builder import Builder
-from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Netlist
-from selfdual.netlist.values import evaluate
 
 TOLERANCE = 1e-5  # of an output's scale; the evaluator works some operators in 32 bits
 NO_BATCH = "The first axis is not a batch, so one sample is a whole input tensor."
@@ -185,11 +185,12 @@ def _differing(
     netlist: Netlist, batching: Batching, feeds: Tensors, expected: Tensors, count: int
 ) -> set[str]:
     """The outputs that are not as expected."""
-    wrong = set()
+    wrong, graph = set(), netlist.structure.graph
+    assert graph
     for i in range(count):
         sample = {n: value[i] if n in batching.batched else value for n, value in feeds.items()}
         with np.errstate(all="ignore"):
-            found = evaluate(netlist, sample)
+            found = evaluate(graph, {**netlist.parameters, **sample})
         for output, value in found.items():
             wanted = expected[output].reshape(count, *value.shape)[i].astype(float)
             scale = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)

@@ -9,7 +9,9 @@ import numpy as np
 from selfdual.describe import operations, windows
 from selfdual.describe.onnx import recurrent
 from selfdual.errors import InputError
-from selfdual.netlist.builder import Builder, Signals
+from selfdual.graph.signals import Signals
+from selfdual.graph.windows import Window
+from selfdual.netlist.builder import Builder
 from selfdual.rules import converters
 from selfdual.rules.converters import exp, log, maximum, minimum, tanh, where
 from selfdual.rules.rule import Rule, element
@@ -144,13 +146,13 @@ def _window(
     strides: Ints = (),
     dilations: Ints = (),
     ceil_mode: int = 0,
-) -> windows.Window:
+) -> Window:
     rank = len(kernel_shape)
     pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * rank
     explicit = list(zip(pads[:rank], pads[rank:], strict=True))
     padding = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower"}.get(auto_pad, explicit)
     ones = (1,) * rank
-    return windows.Window(kernel_shape, strides or ones, dilations or ones, padding, ceil_mode > 0)
+    return Window(kernel_shape, strides or ones, dilations or ones, padding, ceil_mode > 0)
 
 
 def _conv(

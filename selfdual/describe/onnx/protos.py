@@ -8,7 +8,7 @@ import onnx
 from onnx import ModelProto, NodeProto, TensorProto, helper
 
 from selfdual.describe.onnx.operators import MEASURES, SUPPORTED
-from selfdual.netlist.names import Namespace
+from selfdual.graph.names import Namespace
 
 STANDARD = ("", "ai.onnx")
 FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)

@@ -7,7 +7,8 @@ import numpy as np
 
 from selfdual.describe.operations import linear, subtract
 from selfdual.errors import InputError
-from selfdual.netlist.builder import Builder, Signals
+from selfdual.graph.signals import Signals
+from selfdual.netlist.builder import Builder
 from selfdual.rules.converters import relu, sigmoid, tanh
 
 # One direction's step, from the input's share of the gates and the state, to the next state.

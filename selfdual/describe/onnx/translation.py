@@ -13,8 +13,9 @@ from selfdual.describe.onnx import protos, roles
 from selfdual.describe.onnx.operators import MEASURES, MOVES, SETTINGS, WIRINGS
 from selfdual.describe.operations import is_signals
 from selfdual.errors import InputError, brief
-from selfdual.netlist.builder import SIGNAL, Builder, Signals
-from selfdual.netlist.limits import check_size
+from selfdual.graph.limits import check_values
+from selfdual.graph.signals import SIGNAL, Signals
+from selfdual.netlist.builder import Builder
 from selfdual.rules.converters import stop_gradient
 
 MASKED = 1e9  # stands for the infinities with which attention masks hide scores
@@ -145,4 +146,4 @@ def _check_result_size(node: NodeProto, feeds: Mapping[str, np.ndarray], opset: 
     imports = [helper.make_opsetid("", opset)]
     inferred = onnx.shape_inference.infer_node_outputs(schema, node, types, small, None, imports)
     for each in inferred.values():
-        check_size(math.prod(d.dim_value for d in each.tensor_type.shape.dim), "Its result")
+        check_values(math.prod(d.dim_value for d in each.tensor_type.shape.dim), "Its result")

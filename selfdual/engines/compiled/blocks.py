@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.netlist.netlist import Indices
+from selfdual.graph.arrays import Indices
 
 COLUMNS = "out", "a", "b", "key"
 BLOCK = np.dtype(

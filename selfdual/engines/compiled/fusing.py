@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from selfdual.engines.compiled.streams import UNCOUNTED, Code, Phase, Plan, Stream
-from selfdual.netlist.netlist import Indices
+from selfdual.graph.arrays import Indices
 
 FEW_RECORDED = 0.1  # of the nodes
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from selfdual.engines.compiled.runs import MOVES, cut
 from selfdual.engines.compiled.streams import FIRST_PARAMETER, LANES, Code, Phase, Plan, columns_of
-from selfdual.netlist.netlist import Indices
+from selfdual.graph.arrays import Indices
 
 TOGETHER_WORDS, MOST_TOGETHER = 2**19, 64  # samples that fit the cache share a pass over weights
 SHORTEST_ROW = 3

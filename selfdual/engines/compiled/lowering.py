@@ -15,8 +15,8 @@ from selfdual.elements.kinds import Operation, Result, Role
 from selfdual.engines.chip import Chip
 from selfdual.engines.compiled.streams import FIRST_PARAMETER, ONE, ZERO, Code, Phase, Plan, Stream
 from selfdual.engines.job import losses_by_output
+from selfdual.graph.arrays import Indices, Mask, size_of
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Indices, Mask, size_of
 from selfdual.rules.losses import Evaluator
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.wiring.circuit import Segment

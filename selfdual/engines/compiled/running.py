@@ -27,8 +27,8 @@ from selfdual.engines.compiled.streams import (
 from selfdual.engines.compiled.windows import gather_windows
 from selfdual.engines.compiled.writing import Writer
 from selfdual.engines.job import Job, Learned, Overflows, Trace, Trainer, TrainingJob
+from selfdual.graph.arrays import Indices
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Indices
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.netlist.netlist import Indices
+from selfdual.graph.arrays import Indices
 
 STAYS, MOVES, LISTED, ABSENT = range(4)
 # Below these mean lengths, a list is faster than runs.

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from selfdual.graph.arrays import Floats, Indices
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Floats, Indices
 from selfdual.rules.program import Program
 
 LANES = 16  # words in a vector

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.netlist.netlist import Floats, Indices
+from selfdual.graph.arrays import Floats, Indices
 
 INSTRUCTION = np.dtype(
     [

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from selfdual.engines.compiled.streams import Code, Phase, Plan, Stream
-from selfdual.netlist.netlist import Indices
+from selfdual.graph.arrays import Indices
 
 FEWEST_PRODUCTS, FEWEST_REPEATS = 256, 3
 SHORT_RUN = 64

@@ -30,8 +30,8 @@ from selfdual.engines.compiled.tape import (
     Tape,
 )
 from selfdual.engines.compiled.ways import Way, pattern, vanishing, way_of
+from selfdual.graph.arrays import Floats, Indices, Mask
 from selfdual.hardware.fixed import Fit, Quantity
-from selfdual.netlist.netlist import Floats, Indices, Mask
 from selfdual.rules import segments
 from selfdual.rules.expression import Op
 from selfdual.rules.program import Program

@@ -4,7 +4,7 @@ import numpy as np
 
 from selfdual.elements.kinds import Operation
 from selfdual.engines.chip import Chip
-from selfdual.netlist.netlist import Mask, size_of
+from selfdual.graph.arrays import Mask, size_of
 
 
 def relevant_signals(chip: Chip) -> Mask:

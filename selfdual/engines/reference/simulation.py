@@ -13,7 +13,7 @@ from selfdual.engines.arithmetic import Words
 from selfdual.engines.job import Job, Trace
 from selfdual.engines.reference.element import Element, Reader, Task
 from selfdual.engines.reference.world import World
-from selfdual.netlist.netlist import Mask
+from selfdual.graph.arrays import Mask
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, NEVER, Schedule, stalled
 from selfdual.timing.storage import stored

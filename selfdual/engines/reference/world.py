@@ -10,8 +10,8 @@ from selfdual.engines.job import Job, losses_by_output
 from selfdual.engines.reference.clock import Clock
 from selfdual.engines.reference.flaws import Flaws
 from selfdual.engines.reference.monitor import Monitor
+from selfdual.graph.arrays import Mask
 from selfdual.hardware.draws import Purpose, draw, stream
-from selfdual.netlist.netlist import Mask
 from selfdual.timing.schedule import NEVER
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result, Role
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Basic
 from selfdual.wiring import parts
 from selfdual.wiring.builder import CircuitBuilder
 from selfdual.wiring.circuit import Circuit, ElementArray

@@ -20,8 +20,10 @@ from typing import Any
 import numpy as np
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result, Role
+from selfdual.graph.arrays import Indices
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.fixed import Quantity
-from selfdual.netlist.netlist import Basic, Indices, Netlist
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.replay import counterparts
 from selfdual.rules.expression import constant
 from selfdual.rules.rule import Rule

@@ -1,7 +1,7 @@
 """Unified duality: a dual network of ordinary one-way elements, with the evaluator among them."""
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result, Role
-from selfdual.netlist.netlist import Indices
+from selfdual.graph.arrays import Indices
 from selfdual.rules.rule import Rule
 from selfdual.wiring import parts
 from selfdual.wiring.builder import CircuitBuilder

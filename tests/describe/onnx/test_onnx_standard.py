@@ -14,7 +14,7 @@ from selfdual.describe.onnx.importing import import_model
 from selfdual.describe.onnx.operators import SUPPORTED
 from selfdual.netlist.values import evaluate
 
-PAGE = Path(__file__).parents[3] / "docs" / "onnx.md"
+PAGE = Path(__file__).parents[3] / "docs" / "operators.md"
 
 
 def outcome(case):

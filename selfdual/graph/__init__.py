@@ -1,0 +1,1 @@
+"""The layer graph: a network as tensor operations, with nothing kept for each synapse."""

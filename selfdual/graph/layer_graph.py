@@ -1,0 +1,104 @@
+"""A network as a list of nodes, each after those that it reads."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from selfdual.graph.classes import Classes
+from selfdual.graph.compact import Compact, PerSignal, to_feed
+from selfdual.graph.nodes import Basic, Feed, Group, Node
+
+
+class Size(NamedTuple):
+    links: int
+    products: int  # the synapses and multipliers in sums of products: a forward multiply-add each
+
+
+@dataclass(frozen=True, eq=False)
+class LayerGraph:
+    """It may have elements that reach no output. They are not *live*, and count for nothing."""
+
+    nodes: tuple[Node, ...]
+
+    @cached_property
+    def readers(self) -> PerSignal:
+        """How many live elements read each signal. An output counts as read once."""
+        readers = PerSignal(self.nodes, 0)
+        for number, node in reversed(list(enumerate(self.nodes))):
+            if node.group.part is Basic.output:
+                readers[number] = readers[number] + 1
+            for feed in node.feeds:
+                live = to_feed(readers[number] > 0, node, feed)
+                for side, operand in enumerate(feed.operands):
+                    classes = Classes(feed, [*[[]] * len(feed.operands), [live]], side)
+                    reads = classes.counts * classes.values[-1][0]
+                    readers.combine(np.add, operand, classes.reduce(np.add, reads, 0))
+        return readers
+
+    @cached_property
+    def size(self) -> Size:
+        links = products = 0
+        for number, node in enumerate(self.nodes):
+            readers = self.readers[number]
+            if node.group.part is not Basic.output:
+                links += total(readers + (readers > 1), node)
+            for feed in (feed for feed in node.feeds if feed.products):
+                classes = Classes(feed, [[], [], [to_feed(readers > 0, node, feed)]])
+                products += int((classes.counts * classes.values[-1][0]).sum())
+        return Size(links + products, products)
+
+    @cached_property
+    def links_made(self) -> int:
+        """Those that unrolling makes before it drops any or adds branch points. Found at once."""
+        return sum(
+            math.prod(feed.lengths) * len(feed.operands)
+            + (math.prod(feed.products.group.shape) if feed.products else 0)
+            for node in self.nodes
+            for feed in node.feeds
+        )
+
+    def groups(self) -> Iterator[tuple[Group, int, Feed | None]]:
+        """As they were made: each group, its node, and its feed if it is one of products."""
+        for number, node in enumerate(self.nodes):
+            for feed in node.feeds:
+                if feed.products:
+                    yield feed.products.group, number, feed
+            yield node.group, number, None
+
+    def with_biases_joined(self, adding: list[int]) -> LayerGraph:
+        """These nodes add a bias to a sum. Where they can, they take its own adders' place."""
+        nodes, readers = list(self.nodes), self.readers
+        for number in adding:
+            node, live = nodes[number], readers[number] > 0
+            sums, bias = node.feeds
+            (read,) = sums.operands
+            if len(read.nodes) != 1 or not live.any():
+                continue
+            old, had = nodes[read.nodes[0]], readers[read.nodes[0]]
+            if old.group.part is not Basic.adder or not old.feeds:
+                continue
+            if (live & (readers.read(read) > 1)).any() or total(had > 0, old) != total(live, node):
+                continue
+            places = np.where(live, read.numbers() - old.start, -1)
+            places = np.broadcast_to(places, node.group.shape)
+            in_order = np.array_equal(places.ravel(), np.arange(old.size))
+            terms = tuple(_picked(feed, places, in_order) for feed in old.feeds)
+            group = replace(node.group, name=old.group.name, layer=old.group.layer)
+            nodes[number] = Node(group, node.start, (*terms, bias))
+            nodes[read.nodes[0]] = replace(old, feeds=())
+        return LayerGraph(tuple(nodes))
+
+
+def total(values: Compact, node: Node) -> int:
+    """Over all of a node's signals."""
+    return int(values.sum()) * node.size // max(values.size, 1)
+
+
+def _picked(feed: Feed, places: Compact, in_order: bool) -> Feed:
+    if feed.picks is None:
+        return feed if in_order else replace(feed, picks=places)
+    return replace(feed, picks=np.where(places < 0, -1, feed.picks.ravel()[places]))
