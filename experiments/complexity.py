@@ -27,7 +27,9 @@ def cost(element, construction, with_dual):
     held = (
         each for each in holdings(schedule(circuit, sd.Hardware().delay)) if each.array in arrays
     )
-    return operations(arrays), sum(int((h.depths(None) + h.parameters()).sum()) for h in held)
+    return operations(circuit, arrays), sum(
+        int((h.depths(None) + h.parameters()).sum()) for h in held
+    )
 
 
 def evaluator_rows(name):

@@ -1,7 +1,7 @@
-"""`compare`: what each construction costs, from circuits that are built and run."""
+"""`compare`: what each construction costs, from circuits that are run or only counted."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +11,16 @@ from selfdual.api.networks import Network, load, wire
 from selfdual.api.second_order import wire_twice
 from selfdual.api.simulation import HazardError, simulate
 from selfdual.costs.cost import Cost, cost_of
+from selfdual.counting.counted import CostCounter, is_large
 from selfdual.errors import InputError, listing
 from selfdual.files import FilePath, replacing
 from selfdual.hardware.settings import Hardware, HardwareSource
+from selfdual.netlist.limits import most_links
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.checker import TOLERANCE
 from selfdual.rules.rule import Rule
-from selfdual.timing.schedule import schedule
+from selfdual.timing.critical import critical_path
+from selfdual.timing.schedule import Schedule, schedule
 from selfdual.training.trained import converted, recipe_of
 from selfdual.views import cost_tables, drawing
 from selfdual.views.destinations import check_destination
@@ -45,14 +48,15 @@ class Comparison(Printable):
     order: int
     constructions: dict[str, Cost]
     notes: tuple[str, ...]
+    samples: dict[str, Schedule]  # of each circuit, if they were counted and not run
 
     def __getitem__(self, construction: str) -> Cost:
         return self.constructions[construction]
 
     @property
     def passed(self) -> bool:
-        """Whether every circuit's gradient agrees with finite differences."""
-        return all(cost.gradient_error <= TOLERANCE for cost in self.constructions.values())
+        """False if a circuit was run and its gradient disagrees with finite differences."""
+        return not _wrong(self.constructions)
 
     def circuit(self, construction: str) -> Circuit:
         """The circuit that was counted, wired again."""
@@ -88,15 +92,22 @@ class Comparison(Printable):
         return drawing.timeline(self.network.name, self._recordings(), path, signals)
 
     def schematic(self, path: FilePath | None = None) -> Figure:
-        return drawing.schematic(map(self.circuit, self.constructions), path)
+        sampled = [sample.circuit for sample in self.samples.values()]
+        return drawing.schematic(sampled or map(self.circuit, self.constructions), path)
 
     def to_json(self) -> dict[str, Any]:
         costs = {
             name: asdict(cost) | {"critical_path": [each._asdict() for each in cost.critical_path]}
             for name, cost in self.constructions.items()
         }
-        found = {"network": self.network.name, "passed": self.passed, "constructions": costs}
-        return found | {"notes": list(self.notes)}
+        found = {
+            "network": self.network.name,
+            "passed": self.passed,
+            "run": not self.samples,
+            "constructions": costs,
+        }
+        repeated = cost_tables.repeated_layers(self.constructions)
+        return found | {"repeated_layers": repeated, "notes": list(self.notes)}
 
     def blocks(self) -> list[Block]:
         aim = "trainable" if self.order == 1 else "give second derivatives"
@@ -106,6 +117,9 @@ class Comparison(Printable):
 
     def _recordings(self) -> Iterator[Recording]:
         """One sample in each circuit. A large one shows no values, so its ticks are enough."""
+        if self.samples:
+            yield from map(Recording, self.samples.values())
+            return
         for circuit in map(self.circuit, self.constructions):
             if circuit.links > MOST_LINKS_WITH_VALUES and not self.hardware.delay.turnaround:
                 yield Recording(schedule(circuit, self.hardware.delay))
@@ -129,7 +143,8 @@ def compare(
 ) -> Comparison:
     """Wire a network in each construction, run a random sample through it, and count.
 
-    Each circuit's gradient is checked against finite differences, in float64.
+    Each circuit's gradient is checked against finite differences, in float64. A large network is
+    counted without being built or run, unless an engine is named.
 
     Args:
         constructions: names, or "all" to add the rivals to the usual three.
@@ -140,18 +155,27 @@ def compare(
     chip = recipe_of(netlist).with_chip({"prune": prune, "hardware": hardware, "seed": seed})
     hardware, seed = chip.hardware, chip.seed
     prune = order == 1 and (prune or chip.pruning == Pruning() or chip.pruning or False)
-    trial, costs = None, {}
-    for name in names:
-        whole = wire(netlist, name, prune=False).links if prune else None
-        circuit = _wire(netlist, name, prune, order)
-        trial = trial if trial and order == 1 else Trial(circuit, seed)
-        costs[name] = _cost(circuit, whole, trial, hardware, engine)
-        del circuit  # only one is in memory at a time
-    assert trial
-    verdict = _verdict(netlist, costs, trial)
-    return Comparison(
-        netlist, hardware, seed, prune, order, costs, (verdict, *notes, *netlist.notes)
-    )
+    costs, samples = {}, {}
+    if is_only_counted(netlist, hardware, order, engine):
+        counter, verdict = CostCounter(netlist, Pruning.of(prune), hardware), _not_run(netlist)
+        for name in names:
+            costs[name], samples[name] = counter.count(name)
+    else:
+        trial = None
+        for name in names:
+            whole = wire(netlist, name, prune=False).links if prune else None
+            circuit = _wire(netlist, name, prune, order)
+            trial = trial if trial and order == 1 else Trial(circuit, seed)
+            costs[name] = _cost(circuit, whole, trial, hardware, engine)
+            del circuit  # only one is in memory at a time
+        assert trial
+        verdict = _verdict(netlist, costs, trial)
+    told = verdict, *notes, *netlist.notes
+    return Comparison(netlist, hardware, seed, prune, order, costs, told, samples)
+
+
+def is_only_counted(netlist: Netlist, hardware: Hardware, order: int, engine: str) -> bool:
+    return order == 1 and engine == "auto" and is_large(netlist, hardware)
 
 
 def constructions_for(
@@ -168,8 +192,21 @@ def constructions_for(
     return names
 
 
+def _not_run(netlist: Netlist) -> str:
+    assert netlist.structure.graph
+    links, products = netlist.structure.graph.size
+    return (
+        f"Counted, and not run: it has {products:,} multiply-adds. The figures are exact, but no "
+        "gradient was checked."
+    ) + " Naming an engine runs it too." * (links <= most_links())
+
+
+def _wrong(costs: dict[str, Cost]) -> list[str]:
+    return [name for name, cost in costs.items() if not (cost.gradient_error or 0) <= TOLERANCE]
+
+
 def _verdict(netlist: Netlist, costs: dict[str, Cost], trial: Trial) -> str:
-    if wrong := [name for name, cost in costs.items() if not cost.gradient_error <= TOLERANCE]:
+    if wrong := _wrong(costs):
         if not np.isfinite(trial.differences.outputs).all():
             return (
                 "THE GRADIENT CANNOT BE CHECKED: the outputs are not finite on a random sample. "
@@ -196,5 +233,7 @@ def _cost(
     if not hardware.is_ideal:
         exact, real = flat_gradient(run), flat_gradient(trial.run(circuit, hardware, engine))
         deviation = float(np.linalg.norm(real - exact) / (np.linalg.norm(exact) or 1))
-    errors = {"gradient_error": trial.error(run), "hardware_error": deviation}
-    return cost_of(run.trace.schedule, hardware, whole, **errors, engine=run.engine)
+    cost = cost_of(ticks := run.trace.schedule, critical_path(ticks), hardware, whole)
+    return replace(
+        cost, gradient_error=trial.error(run), hardware_error=deviation, engine=run.engine
+    )

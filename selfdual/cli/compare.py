@@ -26,7 +26,7 @@ from selfdual.errors import InputError
 def command(
     construction: str | None, rivals: bool, layers: bool, as_json: bool, **settings: Any
 ) -> int:
-    """Count what each construction costs, and check its gradient."""
+    """Count what each construction costs. In a small network, also check its gradient."""
     if construction and rivals:
         raise InputError("Give --construction or --all, not both.")
     files = {name: settings.pop(name) for name in options.WRITTEN if name in settings}

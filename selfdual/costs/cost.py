@@ -1,17 +1,15 @@
 """All that a circuit costs, as one value."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from selfdual.costs.counts import count
-from selfdual.costs.usage import Hop, critical_inlets, hop, parameter_links, utilisation
+from selfdual.costs.usage import parameter_links, utilisation
 from selfdual.costs.widths import arithmetic_units, operations, signal_bits, wires
 from selfdual.hardware.settings import Hardware
+from selfdual.timing.critical import CriticalPath, Hop
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule
 from selfdual.timing.storage import stored, stored_bits
-
-MOST_HOPS_NAMED = 1000
 
 
 @dataclass(frozen=True)
@@ -43,19 +41,19 @@ class Cost:
     depth_at_interval: int | None
     link_utilisation: float | None
     element_utilisation: float | None
-    gradient_error: float
-    hardware_error: float | None  # of the gradient in fixed point or with imperfections
-    engine: str
+    gradient_error: float | None = None  # this and the next two come from a run, if there was one
+    hardware_error: float | None = None  # of the gradient in fixed point or with imperfections
+    engine: str | None = None
 
 
-def cost_of(ticks: Schedule, hardware: Hardware, whole: int | None, **of_run: Any) -> Cost:
-    """`whole` are the links before pruning. The last three figures come from a run."""
+def cost_of(ticks: Schedule, path: CriticalPath, hardware: Hardware, whole: int | None) -> Cost:
+    """`whole` are the links before pruning."""
     circuit, storage = ticks.circuit, stored(ticks)
     counts = count(circuit)
-    least, path = Overlap(ticks, hardware).least_interval(), critical_inlets(ticks)
+    least = Overlap(ticks, hardware).least_interval()
     streaming = stored(ticks, least) if least else None
     link_share, element_share = utilisation(ticks, least) if least else (None, None)
-    bits, units = signal_bits(circuit, hardware.numbers), arithmetic_units(circuit.arrays)
+    bits, units = signal_bits(circuit, hardware.numbers), arithmetic_units(circuit)
     return Cost(
         links=counts.links,
         links_by_role=counts.links_by_role,
@@ -66,7 +64,7 @@ def cost_of(ticks: Schedule, hardware: Hardware, whole: int | None, **of_run: An
         elements=counts.elements,
         elements_by_kind=counts.elements_by_kind,
         elements_by_layer=counts.elements_by_layer,
-        operations=operations(circuit.arrays),
+        operations=operations(circuit, circuit.arrays),
         units=sum(units.values()),
         units_by_kind=units,
         stored_values=storage.values,
@@ -74,13 +72,12 @@ def cost_of(ticks: Schedule, hardware: Hardware, whole: int | None, **of_run: An
         stored_bits=stored_bits(ticks, bits),
         forward_ticks=ticks.forward_ticks,
         round_trip_ticks=ticks.ticks,
-        critical_path_links=len(path),
-        critical_path=[hop(ticks, inlet) for inlet in path[:MOST_HOPS_NAMED]],
+        critical_path_links=path.links,
+        critical_path=path.hops,
         least_interval=least,
         stored_values_at_interval=streaming and streaming.values,
         stored_bits_at_interval=least and stored_bits(ticks, bits, least),
         depth_at_interval=streaming and streaming.depth,
         link_utilisation=link_share,
         element_utilisation=element_share,
-        **of_run,
     )

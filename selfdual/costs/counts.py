@@ -31,28 +31,32 @@ class Counts:
 
 
 def count(circuit: Circuit) -> Counts:
-    netlist, both = circuit.netlist, len(circuit.two_way_inlets[0])
+    netlist, both = circuit.netlist, circuit.two_way_links
     roles = Counter({TWO_WAY: both} | dict.fromkeys(map(str, Role), 0))
     roles.subtract(dict.fromkeys((Role.FORWARD, Role.BACKWARD), both))
     kinds: Counter[str] = Counter()
     links, elements = dict.fromkeys(netlist.layers, 0), dict.fromkeys(netlist.layers, 0)
     sent = _backward_links_sent(circuit)
     for array in circuit.arrays:
-        ports, inside = Counter(port.role for port in array.kind.ports), not array.kind.outside
-        roles.update({role: count * len(array) for role, count in ports.items()})
-        kinds[array.kind.name] += len(array) * inside
-        read = ports.total() - ports[Role.BACKWARD]
+        inside = circuit.row_copies(array) * (not array.kind.outside)
+        kinds[array.kind.name] += int(inside.sum())
+        own = array.by_result(sent).sum(axis=0)
+        for role, columns in array.kind.columns.items():
+            read = array.by_port(circuit.inlet_copies)[:, columns].sum(axis=1)
+            roles[role] += int(read.sum())
+            own += read * (role is not Role.BACKWARD)
         for g, rows in netlist.by_group(array.origin):
-            layer, count = netlist.groups[g].layer, rows.stop - rows.start
-            links[layer] += count * read + int(array.by_result(sent)[:, rows].sum())
-            elements[layer] += count * inside
+            links[netlist.groups[g].layer] += int(own[rows].sum())
+            elements[netlist.groups[g].layer] += int(inside[rows].sum())
     return Counts(dict(+roles), links, dict(+kinds), elements)
 
 
-def _backward_links_sent(circuit: Circuit) -> NDArray[np.intp]:
+def _backward_links_sent(circuit: Circuit) -> NDArray[np.int64]:
     """For each signal, how many one-way backward links it goes out on."""
     backward = np.zeros(len(circuit.source), bool)
     for array in circuit.arrays:
-        array.by_port(backward)[:] = [port.role is Role.BACKWARD for port in array.kind.ports]
+        array.by_port(backward)[:, array.kind.columns.get(Role.BACKWARD, [])] = True
     backward[circuit.two_way_inlets[1]] = False
-    return np.bincount(circuit.source[backward], minlength=circuit.signal_count)
+    sent = np.zeros(circuit.signal_count, np.int64)
+    np.add.at(sent, circuit.source[backward], circuit.inlet_copies[backward].astype(np.int64))
+    return sent

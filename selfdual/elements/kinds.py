@@ -129,6 +129,12 @@ class ElementKind:
         return tuple(port for firing in self.firings for port in firing.ports)
 
     @cached_property
+    def columns(self) -> dict[Role, list[int]]:
+        """The numbers of the ports, by role."""
+        roles = dict.fromkeys(port.role for port in self.ports)
+        return {r: [i for i, port in enumerate(self.ports) if port.role is r] for r in roles}
+
+    @cached_property
     def results(self) -> tuple[Result, ...]:
         return tuple(result for firing in self.firings for result in firing.results)
 

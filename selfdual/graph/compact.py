@@ -57,6 +57,7 @@ class PerSignal:
     def __init__(self, nodes: Sequence[Node], fill: Any) -> None:
         self.nodes = nodes
         self._values = [np.full((1,) * len(node.group.shape), fill) for node in nodes]
+        self._read: dict[Read, Compact] = {}
         self._dtype = np.asarray(fill).dtype
 
     def __getitem__(self, node: int) -> Compact:
@@ -66,7 +67,12 @@ class PerSignal:
         self._values[node] = compact(np.asarray(values, self._dtype))
 
     def read(self, read: Read) -> Compact:
-        """The values of an operand's signals."""
+        """The values of an operand's signals, which must not change afterwards."""
+        if read not in self._read:
+            self._read[read] = self._gathered(read)
+        return self._read[read]
+
+    def _gathered(self, read: Read) -> Compact:
         sources = [self[n] for n in read.nodes] or [np.zeros(1, self._dtype)]
         if all(each.size == 1 and each.item() == sources[0].item() for each in sources):
             return sources[0].reshape((1,) * len(read.shape))

@@ -1,7 +1,6 @@
 """A network as a list of nodes, each after those that it reads."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +9,7 @@ import numpy as np
 
 from selfdual.graph.classes import Classes
 from selfdual.graph.compact import Compact, PerSignal, to_feed
-from selfdual.graph.nodes import Basic, Feed, Group, Node
+from selfdual.graph.nodes import Basic, Feed, Node
 
 
 class Size(NamedTuple):
@@ -23,6 +22,11 @@ class LayerGraph:
     """It may have elements that reach no output. They are not *live*, and count for nothing."""
 
     nodes: tuple[Node, ...]
+
+    @property
+    def signals(self) -> int:
+        """With the weights."""
+        return self.nodes[-1].start + self.nodes[-1].size
 
     @cached_property
     def readers(self) -> PerSignal:
@@ -60,14 +64,6 @@ class LayerGraph:
             for node in self.nodes
             for feed in node.feeds
         )
-
-    def groups(self) -> Iterator[tuple[Group, int, Feed | None]]:
-        """As they were made: each group, its node, and its feed if it is one of products."""
-        for number, node in enumerate(self.nodes):
-            for feed in node.feeds:
-                if feed.products:
-                    yield feed.products.group, number, feed
-            yield node.group, number, None
 
     def with_biases_joined(self, adding: list[int]) -> LayerGraph:
         """These nodes add a bias to a sum. Where they can, they take its own adders' place."""

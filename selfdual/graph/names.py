@@ -55,6 +55,10 @@ class Pattern:
         self._stem = _glob(parts[1] + parts[3]) if parts else None
         self._index = parts[2].replace(" ", "").split(",") if parts else []
 
+    @property
+    def has_index(self) -> bool:
+        return bool(self._index)
+
     def matches(self, name: str) -> bool:
         return bool(self._whole.fullmatch(name))
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from selfdual.graph.arrays import Indices
-from selfdual.graph.names import Shape
+from selfdual.graph.names import Pattern, Shape
 from selfdual.graph.products import Form
 from selfdual.graph.signals import Read
 from selfdual.rules.rule import Rule
@@ -47,6 +47,10 @@ class Group:
         if self.part is Basic.output:
             return 1, 0, True
         return 2 * (self.part is Basic.branch), self.rank, self.part is not Basic.input
+
+    def is_named_by(self, pattern: Pattern) -> bool:
+        """As a whole: by its own name, its layer's or its part's."""
+        return any(map(pattern.matches, (self.name, self.layer, self.part.name)))
 
     @property
     def branches(self) -> Group:

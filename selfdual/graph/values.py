@@ -14,7 +14,7 @@ from selfdual.rules.rule import Rule
 
 def evaluate(graph: LayerGraph, given: Mapping[str, ArrayLike]) -> dict[str, Floats]:
     """The outputs for one sample, given the inputs and parameters."""
-    values, outputs = np.zeros(graph.nodes[-1].start + graph.nodes[-1].size), {}
+    values, outputs = np.zeros(graph.signals), {}
     for node in graph.nodes:
         group = node.group
         own = values[node.start : node.start + node.size].reshape(group.shape)

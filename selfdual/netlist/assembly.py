@@ -79,7 +79,7 @@ def assemble(graph: LayerGraph) -> Unrolled:
 
 
 def _pieces(graph: LayerGraph) -> Iterator[Piece]:
-    spare = graph.nodes[-1].start + graph.nodes[-1].size
+    spare = graph.signals
     for node in graph.nodes:
         group = node.group
         if group.part is not Basic.adder or not node.feeds:

@@ -105,7 +105,7 @@ class Netlist:
         """The elements that a pattern names: by their own name, their layer's or their part's."""
         pattern, chosen = Pattern(text), np.zeros(len(self.place), bool)
         for group, own in self.spans():
-            chosen[own] = pattern.matches(group.layer) or pattern.matches(group.part.name)
+            chosen[own] = group.is_named_by(pattern)
             chosen[own][pattern.select(group.name, group.shape, self.place[own])] = True
         if not chosen.any():
             raise unknown("element", text, (group.name for group in self.groups))

@@ -10,14 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from selfdual.api.comparison import is_only_counted
 from selfdual.api.networks import load, wire
 from selfdual.api.simulation import HazardError
 from selfdual.api.training import ColumnOptions
+from selfdual.counting.survey import Survey
 from selfdual.data.sources import Data, DataSource, load_data
 from selfdual.data.tables import Reading
 from selfdual.engines.chip import Chip, check_seed
 from selfdual.engines.choice import choose
 from selfdual.errors import InputError, StallError
+from selfdual.graph.limits import BYTES_PER_VALUE
 from selfdual.hardware.settings import Hardware, HardwareSource
 from selfdual.netlist.limits import BYTES_PER_LINK
 from selfdual.netlist.netlist import Netlist
@@ -113,7 +116,7 @@ class _Maker:
             _put(given, key, key.meaning(value))
         arguments, loading, parcels = given[CALL], given[LOADING], {}
         check_seed(seed := arguments.get("seed") or 0)
-        choose(arguments.get("engine", "auto"), 0)
+        choose(engine := arguments.get("engine", "auto"), 0)
 
         source = arguments["network"]
         network = self.once(load, source, **loading)  # for the checks, any seed's weights will do
@@ -134,12 +137,15 @@ class _Maker:
         unseeded = {name: value for name, value in (arguments | loaded).items() if name != "seed"}
         arguments = {name: value for name, value in arguments.items() if name not in parcels}
         sent = sum(len(parcel.packed) for parcel in parcels.values())
-        memory = WORKER_BYTES + BYTES_PER_LINK * len(network.source) + COPIES * sent
+        hardware, order = arguments["hardware"], arguments.get("order", 1)
+        counted = self.plan.name == "compare" and is_only_counted(network, hardware, order, engine)
+        memory = WORKER_BYTES + self.once(_bytes_for, network, counted) + COPIES * sent
         settings = {key.name: self.plan.cell(key, value) for key, value in choice.items()}
         for construction in self.once(self.plan.command.check, **unseeded):
-            if arguments.get("order", 1) == 1:
-                prune = arguments.get("prune")
-                self.once(_check_names, network, construction, prune, arguments["hardware"])
+            if counted and hardware.delay.element:
+                self.once(Survey, network, None, hardware.delay)  # which checks their names
+            elif order == 1 and not counted:
+                self.once(_check_names, network, construction, arguments.get("prune"), hardware)
             own = {"construction": construction}
             call = Call(simulator(), self.plan.name, arguments | own, loading, tuple(parcels))
             contents = [parcel.fingerprint for parcel in parcels.values()]
@@ -180,6 +186,12 @@ def _put(tree: dict[str, Any], key: Key, value: Any) -> None:
     if not isinstance(tree, dict) or key.place[-1] in tree:
         raise InputError(f"'{key.name}' overlaps another key. Give the whole or its parts.")
     tree[key.place[-1]] = deepcopy(value) if isinstance(value, dict) else value
+
+
+def _bytes_for(network: Netlist, counted: bool) -> int:
+    if counted and (graph := network.structure.graph):
+        return BYTES_PER_VALUE * graph.signals
+    return BYTES_PER_LINK * len(network.source)
 
 
 def _check_names(

@@ -10,7 +10,7 @@ import numpy as np
 
 from selfdual.graph.arrays import Mask
 from selfdual.hardware.settings import Hardware
-from selfdual.timing.schedule import Schedule
+from selfdual.timing.schedule import NEVER, Schedule
 from selfdual.timing.storage import holdings
 from selfdual.wiring.circuit import Circuit
 
@@ -134,10 +134,11 @@ class Overlap:
         kind = Clash.LINK_COLLISION
         for array in circuit.arrays:
             signals = array.by_port(circuit.source)
-            start = sent[signals]
+            start = np.where(array.by_port(circuit.inlet_copies), sent[signals], NEVER)
             links = circuit.links_of(array.inlet_numbers())
             yield _distinct(kind, links, start, arrival[signals], start, same=True)
-        links, returning = circuit.two_way_inlets
+        real = circuit.inlet_copies[circuit.two_way_inlets[0]] != 0
+        links, returning = (each[real] for each in circuit.two_way_inlets)
         for there, asking in permutations((circuit.source[links], circuit.source[returning])):
             stop = arrival[there] + self.hardware.delay.turnaround
             yield _distinct(kind, links, sent[there], stop, sent[asking], same=False)

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from selfdual.elements.kinds import Duty
 from selfdual.errors import InputError, StallError, listing
 from selfdual.graph.arrays import Indices
 from selfdual.hardware.settings import Delays
-from selfdual.timing.delays import delays_of
+from selfdual.timing.delays import DelayTable, delays_of
 from selfdual.wiring.circuit import UNCONNECTED, Circuit
 
 HELD = -1  # loaded before tick 0: parameters, and what is computed from them alone
@@ -40,8 +41,16 @@ class Schedule:
         return max(self.ticks, int(self.end.max()), 1) + delays.turnaround
 
 
-def schedule(circuit: Circuit, delays: Delays, forward_only: bool = False) -> Schedule:
-    """Work the ticks out in one sweep, with no events."""
+def schedule(
+    circuit: Circuit,
+    delays: Delays | DelayTable,
+    forward_only: bool = False,
+    given: Indices | None = None,
+) -> Schedule:
+    """Work the ticks out in one sweep, with no events.
+
+    `given` sets when the terminals' and the evaluator's signals arrive, except where it is NEVER.
+    """
     work, travel = delays_of(circuit, delays)
     if len(circuit.segments) * (int(work.max()) + int(travel.max())) > LAST_TICK:
         raise InputError(f"A sample could take over {LAST_TICK:,} ticks. Use smaller delays.")
@@ -69,6 +78,10 @@ def schedule(circuit: Circuit, delays: Delays, forward_only: bool = False) -> Sc
         timed = begins != HELD
         ends[rows] = sends[:, rows] = done = begins + works[rows] * timed
         arrivals[:, rows] = done + travels[rows] * timed
+        if given is not None and stage.array.kind.duty in (Duty.TERMINAL, Duty.EVALUATOR):
+            own = stage.array.by_result(given)[stage.results, rows]
+            np.copyto(arrivals[:, rows], own, where=own != NEVER)
+            np.copyto(sends[:, rows], own - travels[rows] * (own != HELD), where=own != NEVER)
     return Schedule(circuit, start, end, sent[:-1], arrival[:-1])
 
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from selfdual.graph.arrays import Indices, Mask
 from selfdual.timing.schedule import HELD, NEVER, Schedule
-from selfdual.wiring.circuit import ElementArray
+from selfdual.wiring.circuit import ElementArray, weighed
 
 
 class Holding(NamedTuple):
@@ -18,6 +19,7 @@ class Holding(NamedTuple):
     registers: slice
     born: Indices  # (row, register); HELD for a parameter
     used: Indices  # (row, 1)
+    copies: NDArray[Any]  # of each register
 
     def ticks(self) -> Indices:
         """How long each holds a sample's value."""
@@ -62,9 +64,12 @@ def holdings(schedule: Schedule) -> Iterator[Holding]:
             registers, used = slice(numbers[0], numbers[-1] + 1), starts[firing]
             if registers.start < ports:
                 born = schedule.arrival[array.by_port(circuit.source)[:, registers]]
+                copies = circuit.port_copies(array)[:, registers]
             else:
                 born = array.by_result(schedule.sent)[registers.start - ports, :, None]
-            yield Holding(array, registers, born, used[:, None])
+                copies = circuit.row_copies(array)[:, None]
+            born = np.where(copies, born, NEVER) if circuit.copies else born
+            yield Holding(array, registers, born, used[:, None], copies)
 
 
 def stored(schedule: Schedule, interval: int | None = None, samples: int | None = None) -> Stored:
@@ -72,8 +77,8 @@ def stored(schedule: Schedule, interval: int | None = None, samples: int | None 
     values = parameters = depth = 0
     for holding in holdings(schedule):
         depths = holding.depths(interval, samples)
-        parameters += int(np.count_nonzero(holding.parameters()))
-        values, depth = values + int(depths.sum()), max(depth, int(depths.max()))
+        parameters += weighed(holding.parameters(), holding.copies)
+        values, depth = values + weighed(depths, holding.copies), max(depth, int(depths.max()))
     return Stored(values + parameters, parameters, max(depth, min(parameters, 1)))
 
 
@@ -86,5 +91,5 @@ def stored_bits(schedule: Schedule, bits: Indices, interval: int | None = None) 
             widths = bits[array.by_port(circuit.source)[:, holding.registers]]
         else:
             widths = array.by_result(bits)[first, :, None]
-        total += int(((holding.depths(interval) + holding.parameters()) * widths).sum())
+        total += weighed((holding.depths(interval) + holding.parameters()) * widths, holding.copies)
     return total

@@ -122,10 +122,9 @@ def _row_of(rows: list[Row], of_links: bool, size: int) -> Any:
 def _signals(schedule: Schedule, of_inlet: Any) -> Iterator[tuple[str, Any]]:
     circuit = schedule.circuit
     for array in circuit.arrays:
-        roles = np.array([port.role for port in array.kind.ports])
-        for role in dict.fromkeys(port.role for port in array.kind.ports):
+        for role, columns in array.kind.columns.items():
             rows, signals = (
-                array.by_port(each).T[roles == role].ravel() for each in (of_inlet, circuit.source)
+                array.by_port(each).T[columns].ravel() for each in (of_inlet, circuit.source)
             )
             sent = schedule.sent[signals]
             yield role, _distinct(rows, sent, schedule.arrival[signals], sent != NEVER)

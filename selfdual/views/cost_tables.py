@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from selfdual.costs.cost import Cost
+from selfdual.views.repeats import alike_layers
 from selfdual.views.tables import Table
 
 type Costs = Mapping[str, Cost]
@@ -31,6 +32,7 @@ SUMMARY = {
     "hardware_error": "gradient's deviation on this hardware",
     "engine": "engine",
 }
+FEW_LAYERS = 16
 BREAKDOWNS = {"links": "links_by_role", "elements": "elements_by_kind", "units": "units_by_kind"}
 
 
@@ -46,13 +48,24 @@ def summary_table(costs: Costs) -> Table:
 
 
 def layer_table(costs: Costs) -> Table:
+    """A layer that repeats has one row, with the figures of each copy."""
+    labels = {layer: layer for layer in next(iter(costs.values())).links_by_layer}
+    for name, (first, *others) in repeated_layers(costs).items():
+        labels |= dict.fromkeys(others, "") | {first: f"{name} (each of {1 + len(others)})"}
     rows = [
-        (layer, what, *figures)
+        (label, what, *figures)
         for what in ("links", "elements")
         for layer, figures in _breakdown(costs, f"{what}_by_layer")
-        if any(figures)
+        if any(figures) and (label := labels.get(layer, layer))
     ]
     return Table(("layer", "", *costs), rows)
+
+
+def repeated_layers(costs: Costs) -> dict[str, list[str]]:
+    """Among many layers, those with like names and the same links and elements."""
+    links, elements = (dict(_breakdown(costs, f"{x}_by_layer")) for x in ("links", "elements"))
+    alike = alike_layers({layer: (*links[layer], *elements[layer]) for layer in links})
+    return {name: own for name, own in alike.items() if own[1:] and len(links) > FEW_LAYERS}
 
 
 def full_table(costs: Costs) -> Table:

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from selfdual.costs.counts import TWO_WAY, count
-from selfdual.elements.kinds import Duty
-from selfdual.graph.arrays import size_of
+from selfdual.elements.kinds import Duty, ElementKind
+from selfdual.graph.nodes import Basic, Group
 from selfdual.views.layers import bands
 from selfdual.views.pictures import ROLE_COLOURS, label
 from selfdual.wiring.circuit import Circuit
@@ -53,7 +53,7 @@ class Diagram:
 
 
 def diagram(circuit: Circuit) -> Diagram:
-    wires = _links(circuit) if circuit.links <= MOST_LINKS_DRAWN else []
+    wires = _links(circuit) if circuit.links <= MOST_LINKS_DRAWN and not circuit.copies else []
     detailed = 0 < len({wire.reader.level for wire in wires}) <= MOST_LEVELS_DRAWN
     wires = wires if detailed else _bundles(circuit)
     nodes = list(dict.fromkeys(node for wire in wires for node in wire[:2]))
@@ -109,17 +109,18 @@ def _bundles(circuit: Circuit) -> list[Wire]:
     )
     found: Counter[tuple[int, int, str]] = Counter()
     for array in circuit.arrays:
-        roles = np.array([port.role for port in array.kind.ports])
-        for role in dict.fromkeys(port.role for port in array.kind.ports):
-            own = array.by_port(ways)[:, roles == role]
-            senders = of_signal[array.by_port(circuit.source)[:, roles == role]]
-            pairs = senders * len(nodes) + of_element[array.elements, None]
-            totals = np.bincount((2 * pairs + own - 1)[own > 0])
+        for role, columns in array.kind.columns.items():
+            own, copies, signals = (
+                array.by_port(each)[:, columns]
+                for each in (ways, circuit.inlet_copies, circuit.source)
+            )
+            pairs = of_signal[signals] * len(nodes) + of_element[array.elements, None]
+            totals = np.bincount((2 * pairs + own - 1)[own > 0], copies[own > 0])
             for key in np.flatnonzero(totals).tolist():
                 sender, reader = divmod(key // 2, len(nodes))
                 found[sender, reader, TWO_WAY if key % 2 else role] += int(totals[key])
     wires, roles_in_order = [], list(ROLE_COLOURS)
-    for sender, reader, name in sorted(found, key=lambda key: roles_in_order.index(key[2])):
+    for sender, reader, name in sorted(+found, key=lambda key: roles_in_order.index(key[2])):
         links = found[sender, reader, name]
         if sender == reader:
             nodes[sender].inner[name] = links
@@ -131,31 +132,20 @@ def _bundles(circuit: Circuit) -> list[Wire]:
 def _blocks(circuit: Circuit) -> tuple[list[Node], Any]:
     """A block for each layer, its parameters, and each other thing outside; and each element's."""
     netlist = circuit.netlist
-    band, names = bands(circuit, MOST_BLOCKS)
-    inputs = size_of(netlist.inputs)
+    band, names = bands(circuit, MOST_BLOCKS, by_block=True)
     blocks: dict[tuple[str, int], int] = {}
     kinds: dict[int, Counter[str]] = defaultdict(Counter)
     of_element = np.empty(circuit.element_count, np.int16)
     for array in circuit.arrays:
-        own = band[netlist.group_of(array.origin)]
-        if array.kind.duty is Duty.EVALUATOR:
-            what, own = array.kind.name, np.full(len(array), len(names))
-        elif not array.kind.outside:
-            what = ""
-        elif array.kind.duty is Duty.TERMINAL:
-            what, own = "parameters", np.where(array.origin < inputs, -1, own)
-        else:
-            what, own = "targets", np.full(len(array), len(names))
-        for each in np.unique(own).tolist():
-            block = blocks.setdefault(("inputs" if each < 0 else what, each), len(blocks))
-            of_element[array.elements][own == each] = block
-            if not what:
-                kinds[block][array.kind.name] += int(np.count_nonzero(own == each))
+        for g, rows in netlist.by_group(array.origin):
+            what, level = _block(array.kind, netlist.groups[g], int(band[g]), len(names))
+            block = of_element[array.elements][rows] = blocks.setdefault((what, level), len(blocks))
+            kinds[block][array.kind.name] += int(circuit.row_copies(array)[rows].sum())
     nodes, lone = [], {b.kind.name: b.kind for b in circuit.arrays if b.kind.duty is Duty.EVALUATOR}
     for (what, level), block in blocks.items():
         layer = [label(names[level], 26)] if 0 <= level < len(names) else []
         if not what:
-            listed = [f"{n:,} × {label(kind, 16)}" for kind, n in kinds[block].most_common()]
+            listed = [f"{n:,} × {label(kind, 16)}" for kind, n in (+kinds[block]).most_common()]
             more = ["…"] * (len(listed) > MOST_KINDS_LISTED)
             nodes.append(Node(layer + listed[:MOST_KINDS_LISTED] + more, level))
         elif what in lone:  # such as the evaluator
@@ -164,3 +154,12 @@ def _blocks(circuit: Circuit) -> tuple[list[Node], Any]:
             side = FORWARD_SIDE if what == "inputs" else DUAL_SIDE
             nodes.append(Node([*layer, what], None, side=side, outside=True))
     return nodes, of_element
+
+
+def _block(kind: ElementKind, group: Group, band: int, last: int) -> tuple[str, int]:
+    """What it is, unless it is a layer; and its level."""
+    if kind.duty in (Duty.EVALUATOR, Duty.TARGET):
+        return kind.name if kind.duty is Duty.EVALUATOR else "targets", last
+    if not kind.outside or group.rank:  # in a sample, terminals also stand in for elements
+        return "", band
+    return ("inputs", -1) if group.part is Basic.input else ("parameters", band)

@@ -93,6 +93,8 @@ def check_window(ticks: TickRange) -> TickRange:
 def chosen_inlets(circuit: Circuit, signals: Patterns) -> Mask:
     """The inlets of the links that these patterns name; with no pattern, all."""
     patterns = [signals] if isinstance(signals, str) else signals
+    if patterns and circuit.copies:
+        raise InputError("A network that was only counted has no single links to choose from.")
     chosen = np.full(len(circuit.source), not patterns)
     for pattern in patterns:
         chosen[circuit.select_links(pattern)] = True

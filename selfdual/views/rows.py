@@ -37,10 +37,14 @@ def rows_of(circuit: Circuit, chosen: Mask, grain: Grain, most: int) -> list[Row
 
     By layer there are always few enough.
     """
-    chosen = chosen & (circuit.links_of(every := np.arange(len(chosen))) == every)
+    if circuit.copies and grain is not Grain.LAYER:  # a sample's elements have no names
+        return None
+    real = circuit.links_of(every := np.arange(len(chosen))) == every
+    real &= circuit.inlet_copies != 0
+    chosen = chosen & real
     if (links := np.count_nonzero(chosen)) > most and grain is Grain.EACH:
         return None
-    grouping, everything = _Grouping(circuit, grain), links == circuit.links
+    grouping, everything = _Grouping(circuit, grain), links == np.count_nonzero(real)
     members: dict[Any, list[Indices]] = defaultdict(list)
     order: dict[Any, tuple[int, ...]] = {}
     for number, array in enumerate(circuit.arrays):

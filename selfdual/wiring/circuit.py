@@ -84,6 +84,13 @@ class Segment(NamedTuple):
     layer: int
 
 
+class Copies(NamedTuple):
+    """How many of a larger network's each described element and link stands for."""
+
+    elements: NDArray[np.int64]
+    links: NDArray[np.int64]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Circuit:
     """A network with the hardware for its backward wave. Made by `wire`."""
@@ -97,6 +104,7 @@ class Circuit:
     two_way: Mask  # of each described link: whether those two are one and the same link
     pruning: Pruning | None = None
     twice_dual: bool = False
+    copies: Copies | None = None  # if it is a sample of a circuit that is too large to build
 
     def __repr__(self) -> str:
         return f"<{self.title} circuit of {self.netlist.name}: {self.links:,} links>"
@@ -107,7 +115,32 @@ class Circuit:
 
     @property
     def links(self) -> int:
-        return len(self.source) - int(np.count_nonzero(self.two_way))
+        return int(self.inlet_copies.sum()) - self.two_way_links
+
+    @property
+    def two_way_links(self) -> int:
+        return int(self.inlet_copies[self.two_way_inlets[0]].sum())
+
+    def row_copies(self, array: ElementArray) -> NDArray[Any]:
+        if self.copies and array.kind.duty is not Duty.EVALUATOR:
+            return self.copies.elements[array.origin]
+        return np.broadcast_to(np.int8(1), len(array))
+
+    def port_copies(self, array: ElementArray) -> NDArray[Any]:
+        """By (row, port). The evaluator is one element, with ports for each output."""
+        shape = len(array), len(array.kind.ports)
+        if self.copies and array.kind.duty is Duty.EVALUATOR:
+            return np.resize(self.copies.elements[self.netlist.output_elements], shape)
+        return np.broadcast_to(self.row_copies(array)[:, None], shape)
+
+    @cached_property
+    def inlet_copies(self) -> NDArray[Any]:
+        if not self.copies:
+            return np.broadcast_to(np.int8(1), len(self.source))
+        found = np.concatenate([self.port_copies(array) for array in self.arrays], axis=None)
+        for inlets in (self.forward_inlet, self.backward_inlet):
+            found[inlets[inlets >= 0]] = self.copies.links[inlets >= 0]
+        return found
 
     @property
     def element_count(self) -> int:
@@ -281,3 +314,8 @@ class Circuit:
 
 def following(before: slice, count: int) -> slice:
     return slice(before.stop, before.stop + count)
+
+
+def weighed(values: Any, copies: NDArray[Any]) -> int:
+    """The sum of values, each as often as it has copies."""
+    return int((values * copies).sum(dtype=np.int64))

@@ -30,17 +30,26 @@ class Pruning:
     def of(cls, prune: bool | Pruning) -> Pruning | None:
         return prune if isinstance(prune, Pruning) else cls() if prune else None
 
+    def ends(self, netlist: Netlist) -> tuple[set[str], set[str]]:
+        """The inputs and parameters whose gradients are wanted, and the outputs with a loss."""
+        losses = netlist.outputs if self.losses is None else self.losses
+        for what, names, known in (
+            ("output", losses, netlist.outputs),
+            ("input", self.inputs, netlist.inputs),
+        ):
+            for stranger in set(names) - set(known):
+                raise unknown(what, stranger, known)
+        return {*self.inputs, *netlist.trainable}, set(losses)
+
+
+def passing(rule: Rule) -> list[bool]:
+    """Whether each operand can get a gradient other than 0."""
+    return [not partial.equals(0) for partial in rule.partials]
+
 
 def useful_links(netlist: Netlist, pruning: Pruning) -> Mask:
     """The links with a loss downstream and a wanted gradient upstream."""
-    losses = netlist.outputs if pruning.losses is None else pruning.losses
-    for what, names, known in (
-        ("output", losses, netlist.outputs),
-        ("input", pruning.inputs, netlist.inputs),
-    ):
-        for stranger in set(names) - set(known):
-            raise unknown(what, stranger, known)
-    wanted_names = {*pruning.inputs, *netlist.trainable}
+    wanted_names, losses = pruning.ends(netlist)
     spans = list(netlist.spans())
     useful = np.zeros(len(netlist.source), bool)
 
@@ -52,8 +61,7 @@ def useful_links(netlist: Netlist, pruning: Pruning) -> Mask:
         elif own.stop > own.start:
             useful[links] = wanted[netlist.source[links]]
             if isinstance(group.part, Rule):
-                passes = [not partial.equals(0) for partial in group.part.partials]
-                useful[links] &= np.tile(passes, own.stop - own.start)
+                useful[links] &= np.tile(passing(group.part), own.stop - own.start)
             wanted[own] = np.logical_or.reduceat(
                 useful[links], netlist.first_link[own] - links.start
             )
