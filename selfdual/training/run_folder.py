@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from selfdual.errors import InputError
-from selfdual.files import FilePath, locked
+from selfdual.files import FilePath, locked, replacing
 from selfdual.training import saved
 from selfdual.training.divergence import DivergenceError
 from selfdual.training.loop import Progress
@@ -58,8 +58,13 @@ def run_folder(out: FilePath | None, resume: bool, overwrite: bool) -> Iterator[
             )
         earlier = to_resume(out) if resume else None
         goes_on = earlier and not earlier.finished and not os.path.lexists(beside)
+        interrupted = beside.read_bytes() if beside.is_file() else None
         try:
             yield RunFolder(file, beside if taken and not goes_on else file, earlier)
-        except DivergenceError:
-            beside.unlink(missing_ok=True)
+        except DivergenceError:  # this run may have been saved over the interrupted one
+            if interrupted is None:
+                beside.unlink(missing_ok=True)
+            else:
+                with replacing(beside) as scratch:
+                    scratch.write_bytes(interrupted)
             raise
