@@ -175,7 +175,7 @@ def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> Tr
     given = {name: each[chosen % len(each)] for name, each in rows.items()}
     probe = side_by_side(usual | given, shapes, len(chosen))
     recipe = defaults.with_rate(recipe, earlier, circuit, probe, defaults.engine_for(circuit))
-    return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.batch)
+    return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.used_batch)
 
 
 def _encoded(chip: Chip, what: str, values: Floats, quantity: Quantity) -> Words:

@@ -86,7 +86,7 @@ class Training(Printable):
             "train_seconds": self.train_seconds,
             **self.costs._asdict(),
             "epochs": recipe.epochs,
-            "batch": recipe.batch,
+            "batch": recipe.used_batch,
             "optimiser": recipe.optimiser.name,
             "rate": recipe.optimiser.rate,
             "losses": [term.model_dump(exclude={"rule"}) for term in recipe.losses],
@@ -103,14 +103,14 @@ class Training(Printable):
         title = (
             f"{self.network.name}, {self._chip()}, on the {self.engine} engine: "
             f"{recipe.epochs:,} epoch{'s' * (recipe.epochs > 1)} of {recipe.optimiser.name} on "
-            f"{losses}, rate {recipe.optimiser.rate:g}, batch {recipe.batch:,}."
+            f"{losses}, rate {recipe.optimiser.rate:g}, batch {recipe.used_batch:,}."
         )
         names = [name.removeprefix("train_") for name in scores if name.startswith("train_")]
         learning = [(name, scores[f"train_{name}"], scores.get(f"test_{name}")) for name in names]
         spent = [
             ("samples", self.samples),
             ("simulated ticks", costs.ticks),
-            *[("  between a batch's samples", costs.interval)] * (recipe.batch > 1),
+            *[("  between a batch's samples", costs.interval)] * (recipe.used_batch > 1),
             ("links", costs.links),
             ("stored values", costs.stored_values),
             *[("  and in the optimiser", costs.optimiser_values)] * (costs.optimiser_values > 0),

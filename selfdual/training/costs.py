@@ -24,18 +24,18 @@ def costs(plan: TrainingPlan) -> Costs | None:
     circuit, recipe, delays = plan.circuit, plan.recipe, plan.recipe.hardware.delay
     ticks = schedule(circuit, delays)
     interval = alone = ticks.one_at_a_time(delays)
-    if recipe.batch > 1 or delays.turnaround:
+    if recipe.used_batch > 1 or delays.turnaround:
         overlap = Overlap(ticks, recipe.hardware)
-        if (least := overlap.nearest_safe(1, recipe.batch)) is None:
+        if (least := overlap.nearest_safe(1, recipe.used_batch)) is None:
             return None
-        interval = least if recipe.batch > 1 else alone
+        interval = least if recipe.used_batch > 1 else alone
     rows, netlist = len(plan.rows.training), circuit.netlist
-    batches = -(-rows // recipe.batch)
+    batches = -(-rows // recipe.used_batch)
     trained = sum(netlist.parameters[name].size for name in netlist.trainable)
     return Costs(
         recipe.epochs * (batches * alone + (rows - batches) * interval),
         interval,
         circuit.links,
-        stored(ticks, interval, recipe.batch).values,
+        stored(ticks, interval, recipe.used_batch).values,
         trained * len(recipe.optimiser.state),
     )

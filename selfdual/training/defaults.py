@@ -40,7 +40,9 @@ def with_rate(
     """A rate that was not given is chosen, unless the `earlier` run's still suits."""
     if "rate" not in recipe.automatic or (earlier and recipe.suits_rate_of(earlier)):
         return recipe
-    rate = default_rate(circuit, recipe.evaluator, recipe.optimiser, recipe.batch, inputs, engine)
+    rate = default_rate(
+        circuit, recipe.evaluator, recipe.optimiser, recipe.used_batch, inputs, engine
+    )
     return replace(recipe, optimiser=replace(recipe.optimiser, rate=rate))
 
 

@@ -146,7 +146,7 @@ class Diagnosis:
 
     def _lost_updates(self) -> dict[str, float]:
         """Of the weights that have a float64 gradient, the share that a batch leaves unmoved."""
-        plan, now, batch = self.plan, self.learned, self.plan.recipe.batch
+        plan, now, batch = self.plan, self.learned, self.plan.recipe.used_batch
         rows = spread(plan.rows.training, max(batch, MOST_ROWS))
         due, lost = np.zeros((2, len(self.weights)), int)
         for start in range(0, len(rows) - batch + 1, batch)[:BATCHES]:

@@ -33,7 +33,7 @@ class Watch:
 
     def error(self, sound: Progress, stop: int) -> DivergenceError:
         """For a run that went wrong between `sound` and sample `stop`."""
-        loop, plan, batch = self.loop, self.loop.plan, self.loop.plan.recipe.batch
+        loop, plan, batch = self.loop, self.loop.plan, self.loop.plan.recipe.used_batch
         starts = range(sound.learned.samples, stop, batch)
 
         def after(start: int) -> tuple[Progress, Words]:

@@ -49,7 +49,7 @@ class Loop:
         roomy = MOST_OUTPUTS // plan.targets.shape[1]
         affordable = CROSSINGS[plan.engine] // len(plan.circuit.source)
         self.longest, self.most = (
-            max(samples // recipe.batch, 1) * recipe.batch
+            max(samples // recipe.used_batch, 1) * recipe.used_batch
             for samples in (min(affordable, roomy), roomy)
         )
         self.held_out = plan.words(plan.rows.test)
@@ -57,7 +57,7 @@ class Loop:
     def stretches(self, start: int) -> Iterator[int]:
         """Where each stretch after `start` ends. The results do not depend on that."""
         # An epoch's short last batch ends only where a stretch does.
-        period = self.rows if self.rows % self.plan.recipe.batch else self.between_points
+        period = self.rows if self.rows % self.plan.recipe.used_batch else self.between_points
         while start < self.plan.samples:
             start = min(start + self.longest, (start // period + 1) * period, self.plan.samples)
             yield start

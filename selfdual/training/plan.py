@@ -39,7 +39,7 @@ class TrainingPlan:
     @cached_property
     def training(self) -> TrainingJob:
         return TrainingJob(
-            self.chip, self.scorer.evaluator, self.recipe.optimiser, self.recipe.batch
+            self.chip, self.scorer.evaluator, self.recipe.optimiser, self.recipe.used_batch
         )
 
     @cached_property

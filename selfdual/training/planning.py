@@ -70,9 +70,10 @@ def make_plan(
     if rows.trained_before:
         notes.append(f"{rows.trained_before:,} of the held-out rows were trained on before.")
 
-    recipe = replace(recipe, batch=min(recipe.batch, len(rows.training)))
+    count = len(rows.training)
+    recipe = replace(recipe, short_batch=count if count < recipe.batch else None)
     if "epochs" in recipe.automatic:
-        recipe = replace(recipe, epochs=defaults.default_epochs(len(rows.training), recipe.batch))
+        recipe = replace(recipe, epochs=defaults.default_epochs(count, recipe.used_batch))
     engine = choose(engine, recipe.epochs * len(data.inputs) * len(circuit.source))
     helper = engine if engine == "compiled" else defaults.engine_for(circuit)
 

@@ -27,9 +27,9 @@ from selfdual.training.trained import TrainedNetwork, converted
 FORMAT = 2
 FILE = "run.npz"
 # The digests stand for these, or they change no result.
-FREE_ON_RESUMING: Any = dict.fromkeys(("epochs", "coding", "automatic", "loss_weights"), True) | {
-    "losses": {"__all__": {"rule"}}
-}
+FREE_ON_RESUMING: Any = dict.fromkeys(
+    ("epochs", "coding", "automatic", "loss_weights", "short_batch"), True
+) | {"losses": {"__all__": {"rule"}}}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
@@ -102,7 +102,7 @@ def read_file(path: Path) -> Saved:
 def resumed(saved: Saved, plan: TrainingPlan, digests: dict[str, str], start: Progress) -> Progress:
     """The saved progress, provided that it is of this very plan. Only `epochs` may grow."""
     before, now = (
-        dict(_flat(each.model_dump(exclude=FREE_ON_RESUMING)))
+        dict(_flat(each.model_dump(exclude=FREE_ON_RESUMING)), batch=each.used_batch)
         for each in (saved.network.recipe, plan.recipe)
     )
     changes = [

@@ -76,6 +76,7 @@ class TrainingSettings(Settings):
     auxiliary: NameList = ()  # the outputs that serve only for training
     epochs: Count = 1
     batch: Count = 1
+    short_batch: Count | None = None  # the training rows, if they did not fill a batch
     test_share: Annotated[float, Field(ge=0, lt=1)] = 0.2
     shuffle: bool = True
     scale: bool = True
@@ -92,6 +93,8 @@ class TrainingSettings(Settings):
         updating = {field: given.pop(name) for name, field in UPDATING.items() if name in given}
         given["optimiser"] = dict(self.optimiser) | updating
         given["automatic"] = [name for name in self.automatic if name not in named]
+        if "batch" in named:
+            given["short_batch"] = None
         if terms:
             given["losses"] = [LossTerm.of(*term) for term in terms]
         if weights or (terms and len(terms) != len(self.losses)):
@@ -102,7 +105,8 @@ class TrainingSettings(Settings):
 
         if "momentum" in named and changed.optimiser.name == "sgd":
             notice("Momentum has no effect on plain SGD. Add --optimiser momentum or adam.")
-        if "rate" not in {*named, *self.automatic} and not changed.suits_rate_of(self):
+        alike = replace(self, short_batch=changed.short_batch)  # until the rows are known
+        if "rate" not in {*named, *self.automatic} and not changed.suits_rate_of(alike):
             notice(
                 f"The rate stays at {self.optimiser.rate:g}, as it was given for other settings. "
                 "Change it with --rate."
@@ -133,10 +137,14 @@ class TrainingSettings(Settings):
     def suits_rate_of(self, other: TrainingSettings) -> bool:
         """Whether the two agree in all from which a rate is chosen."""
         ours, theirs = (
-            (each.optimiser.name, each.optimiser.momentum, each.losses, each.batch, each.scale)
+            (each.optimiser.name, each.optimiser.momentum, each.losses, each.used_batch, each.scale)
             for each in (self, other)
         )
         return ours == theirs
+
+    @property
+    def used_batch(self) -> int:
+        return self.short_batch or self.batch
 
     @property
     def evaluator(self) -> Evaluator:

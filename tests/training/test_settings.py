@@ -225,3 +225,11 @@ def test_both_engines_count_the_same_saturations(cli):
     slow, fast = (cli(*command, "--engine", e).json["diagnosis"] for e in ("reference", "compiled"))
     counts = [[layer["saturations"] for layer in each.values()] for each in (slow, fast)]
     assert counts[0] == counts[1] and any(counts[0])
+
+
+def test_a_batch_that_the_rows_did_not_fill_is_kept_for_more_rows(tmp_path):
+    options = {"batch": 32, "epochs": 1, "test_share": 0, "optimiser": "adam"}
+    few = sd.train("3-3", (X[:4], [0, 1, 2, 0]), out=tmp_path, **options)
+    assert (few.to_json()["batch"], few.recipe.optimiser.rate) == (4, 2**-8)
+    more = sd.train(tmp_path, (X, X.argmax(1)))
+    assert (more.to_json()["batch"], more.recipe.optimiser.rate) == (32, 2**-7)
