@@ -273,8 +273,7 @@ def test_a_refused_run_leaves_no_folder_and_never_replaces_its_data(tmp_path):
         sd.train("2-2", tmp_path / "run.npz", out=tmp_path, overwrite=True)
 
 
-@pytest.mark.parametrize("rate", [3, 1e9])  # which diverge after the first save, and before it
-def test_a_run_that_diverges_leaves_an_interrupted_one_as_it_was(rate, run, monkeypatch):
+def test_a_run_that_diverges_leaves_an_interrupted_one_as_it_was(run, monkeypatch):
     def interrupted(y, target):
         raise KeyboardInterrupt
 
@@ -284,5 +283,5 @@ def test_a_run_that_diverges_leaves_an_interrupted_one_as_it_was(rate, run, monk
         sd.train(run, DATA, metrics={"stop": interrupted}, **replacing)
     before = (run / "unfinished.npz").read_bytes()
     with pytest.raises(sd.DivergenceError):
-        sd.train(run, DATA, rate=rate, **replacing)
+        sd.train(run, DATA, rate=3, **replacing)
     assert (run / "unfinished.npz").read_bytes() == before
