@@ -5,11 +5,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from selfdual.errors import InputError
+from selfdual.errors import InputError, brief
 
 type FilePath = str | os.PathLike[str]
 
 LOCK = ".selfdual.lock"
+
+
+def as_path(given: object) -> Path:
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"{brief(repr(given))} names no file or folder. Give a string or a path.")
+    return Path(given)
 
 
 @contextmanager
@@ -37,7 +43,7 @@ def locked(folder: FilePath) -> Iterator[None]:
     """Keeps other commands from writing into a folder. One made here goes if it stays empty."""
     import filelock  # it is slow to import
 
-    path = Path(folder).absolute()
+    path = as_path(folder).absolute()
     made = [each for each in (path, *path.parents) if not os.path.lexists(each)]
     lock = filelock.FileLock(path / LOCK, blocking=False)
     try:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from selfdual.errors import InputError
-from selfdual.files import FilePath
+from selfdual.files import FilePath, as_path
 from selfdual.sweeps.commands import FAILED, Figures
 from selfdual.sweeps.folder import check_folder
 from selfdual.sweeps.ledger import Ledger, ledger_in
@@ -41,7 +41,7 @@ def sweep(
     checked, points = _read(plan)
     if not out and not isinstance(plan, Mapping):
         out = Path(plan).with_name(f"{Path(plan).stem}.sweep")
-    folder = Path(out) if out else None
+    folder = as_path(out) if out else None
     if folder:
         check_folder(folder, checked.files)
     with ledger_in(folder) as ledger:

@@ -14,7 +14,7 @@ from selfdual.data.holding_out import SeenRows
 from selfdual.elements.serialising import require
 from selfdual.engines.job import Learned
 from selfdual.errors import InputError
-from selfdual.files import FilePath, replacing
+from selfdual.files import FilePath, as_path, replacing
 from selfdual.netlist.netlist import size_of
 from selfdual.netlist.serialising import netlist_data, netlist_from
 from selfdual.training import format_1
@@ -43,7 +43,7 @@ class Saved:
 
 def file_of(run: FilePath) -> Path:
     """A run goes by its folder, or by the file in it."""
-    return Path(run) if Path(run).name == FILE else Path(run, FILE)
+    return Path(run) if as_path(run).name == FILE else Path(run, FILE)
 
 
 def trained(plan: TrainingPlan, progress: Progress) -> TrainedNetwork:

@@ -1,10 +1,9 @@
 """Where each view may be written. Checked first, so that no long run ends in a refusal."""
 
 import os
-from pathlib import Path
 
 from selfdual.errors import InputError
-from selfdual.files import FilePath
+from selfdual.files import FilePath, as_path
 
 SUFFIXES = {
     "plot": (".png", ".svg", ".pdf"),
@@ -19,7 +18,7 @@ def check_destination(path: FilePath | None, view: str) -> None:
     """Refuse a path at which this view cannot be written. None asks for no file."""
     if path is None:
         return
-    target = Path(path).absolute()
+    target = as_path(path).absolute()
     if target.suffix.lower() not in SUFFIXES[view]:
         endings = " or ".join(SUFFIXES[view])
         raise InputError(f"Cannot write a {view} to '{path}'. Give a name that ends in {endings}.")

@@ -139,3 +139,18 @@ def test_a_terminal_that_lacks_a_letter_gets_it_spelt_out(python, folder):
 def test_a_python_call_names_its_mistake(call, message):
     with pytest.raises(sd.InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda out: sd.train("2-1", ([[1, 2], [3, 4]], [1, 2]), out=out),
+        lambda out: sd.train("2-1", "iris", out=out),
+        lambda out: sd.sweep({"command": "compare", "grid": {"network": "2-1"}}, out=out),
+        lambda out: sd.export_onnx("2-1", out),
+        lambda out: sd.export_verilog("2-1", out, hardware={"numbers": {"fixed": "8.4"}}),
+    ],
+)
+def test_a_destination_that_is_no_path_is_refused(write):
+    with pytest.raises(sd.InputError, match="3 names no file or folder"):
+        write(3)
