@@ -42,7 +42,7 @@ def onnx_file(netlist: Netlist) -> bytes:
         if encoding.classes:
             labels.set_classes(model, name, encoding.classes)
     if names := coding.columns.signal_names:
-        labels.set_property(model, "inputs", json.dumps(names))
+        labels.set_property(model, labels.INPUTS, json.dumps(names))
 
     lost = [name for name in hardware.flaws if name not in EFFECT_ON_TRAINING_ALONE]
     lost += ["fixed point"] * bool(hardware.numbers.formats)

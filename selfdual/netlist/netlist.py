@@ -63,6 +63,7 @@ class Netlist:
     notes: tuple[str, ...] = ()  # what a user should know about how it was made
     blueprint: bytes | None = None  # an ONNX model of it, for writing its weights back
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by output, if known
+    input_names: tuple[str, ...] = ()  # of each input signal's column in its data, if known
     scales_itself: bool = False  # whether it has its data's scaling built in
 
     def __repr__(self) -> str:

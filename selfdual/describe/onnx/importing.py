@@ -58,6 +58,7 @@ def import_model(
         netlist,
         frozen=netlist.frozen | statistics.intersection(netlist.parameters),
         classes=classes,
+        input_names=labels.input_names_in(original),
         scales_itself=scales_itself(original.graph),
         notes=(*notes, *netlist.notes),
         blueprint=original.SerializeToString(),

@@ -13,6 +13,7 @@ from selfdual.errors import listing
 
 AFTER_ARGMAX = ("ArrayFeatureExtractor", "Cast", "Gather", "Identity", "Reshape", "Squeeze")
 CLASSES = "classes of "  # and an output's name, in the metadata
+INPUTS = "inputs"
 
 
 class Tail(NamedTuple):
@@ -68,6 +69,15 @@ def classes_in(model: ModelProto, outputs: Sequence[str]) -> dict[str, tuple[str
     if (classes := tail_of(model.graph).classes) and len(outputs) == 1:
         found[outputs[0]] = classes
     return found
+
+
+def input_names_in(model: ModelProto) -> tuple[str, ...]:
+    """The names of the input signals, if we exported the model."""
+    with suppress(KeyError, ValueError):
+        names = json.loads({each.key: each.value for each in model.metadata_props}[INPUTS])
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return tuple(names)
+    return ()
 
 
 def set_classes(model: ModelProto, output: str, classes: tuple[str, ...]) -> None:
