@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from selfdual.data import columns
 from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
 from selfdual.data.encoding import Columns, DataEncoding, Target
-from selfdual.data.frames import Frame
-from selfdual.data.sources import as_table, as_target, share_out
+from selfdual.data.frames import as_frame
+from selfdual.data.sources import as_inputs, as_table, as_target, read_input, read_target, share_out
 from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, unknown
 from selfdual.files import FilePath
@@ -30,7 +30,7 @@ def input_rows(given: Samples, netlist: Netlist, reading: Reading) -> dict[str, 
     coding, shapes = recipe_of(netlist).coding, netlist.inputs
     if isinstance(netlist, GradientNetwork):
         return _with_targets(given, netlist, reading)
-    table = as_table(given, reading, coding) or _as_frame(given, coding.columns)
+    table = as_table(given, reading, coding) or as_inputs(given, coding.columns)
     rows = named_rows(table or given, shapes, "x", reading, coding)
     if not coding.means:
         return rows
@@ -53,17 +53,22 @@ def target_rows(given: Samples, netlist: Netlist, reading: Reading) -> dict[str,
         return named_rows(given, netlist.outputs, "y", reading)
     coding, targets = netlist.recipe.coding, dict[str, Target]()
     if table := as_table(given, reading, coding):
-        chosen = columns.target_columns(table, coding.columns)
-        found = columns.read(table, [], chosen, 0, Columns()).target
-        targets = share_out(found, netlist, [*coding.outputs])
+        found = read_target(table, columns.target_columns(table, coding.columns), coding.classes)
+        targets = share_out(found, netlist, [n for n in netlist.outputs if n in coding.outputs])
     else:
         given = _from_file(given, "y", coding.outputs)
         by_name = given if isinstance(given, Mapping) else dict.fromkeys(coding.outputs, given)
         for name, own in by_name.items():
             if name not in coding.outputs:
                 raise unknown("output that was trained", str(name), coding.outputs)
-            shape, is_labels = netlist.outputs[name], coding.outputs[name].classes
-            targets[name] = as_target(own) if is_labels else as_rows(own, shape, f"output '{name}'")
+            names, classes = coding.columns.targets_of(name), coding.outputs[name].classes
+            if frame := as_frame(own, names):
+                chosen = columns.target_columns(frame, Columns(targets=names))
+                targets[name] = read_target(frame, chosen, classes)
+            elif classes:
+                targets[name] = as_target(own, classes)
+            else:
+                targets[name] = as_rows(own, netlist.outputs[name], f"output '{name}'")
     sizes = {name: math.prod(netlist.outputs[name]) for name in targets}
     return {n: coding.outputs[n].to_signals(each, sizes[n]) for n, each in targets.items()}
 
@@ -88,7 +93,11 @@ def named_rows(
     by_name = given if isinstance(given, Mapping) else dict.fromkeys(shapes, given)
     for stranger in by_name.keys() - shapes.keys():
         raise unknown(what, str(stranger), shapes)
-    return {n: as_rows(each, shapes[n], f"{what} '{n}'", gaps) for n, each in by_name.items()}
+    own = known.columns.by_input(shapes)
+    return {
+        name: read_input(each, {name: shapes[name]}, own[name], f"{what} '{name}'", gaps)[0]
+        for name, each in by_name.items()
+    }
 
 
 def _from_file(given: Any, side: Literal["x", "y"], names: Collection[str]) -> Any:
@@ -102,17 +111,6 @@ def _from_file(given: Any, side: Literal["x", "y"], names: Collection[str]) -> A
     if len(arrays) == len(names) == 1:  # with one of each, the names need not agree
         return next(iter(arrays.values()))
     return arrays_for(side, arrays, names)
-
-
-def _as_frame(given: Any, known: Columns) -> Frame | None:
-    """One row of a data frame, which has its columns' names; or plain rows that hold text."""
-    if hasattr(given, "to_frame") and set(known.inputs) & set(getattr(given, "index", ())):
-        return Frame.of(given.to_frame().T)
-    if not known.categories or isinstance(given, Mapping | str | PathLike):
-        return None
-    rows = np.array(given, object, ndmin=2)
-    has_text = rows.ndim == 2 and any(isinstance(each, str) for each in rows[0])
-    return Frame("The data", [""] * rows.shape[1], list(rows.T)) if has_text else None
 
 
 def _with_targets(given: Samples, netlist: GradientNetwork, reading: Reading) -> dict[str, Floats]:

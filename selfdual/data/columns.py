@@ -24,22 +24,29 @@ class Values(NamedTuple):
 
 
 def read_both(
-    table: DataTable, shapes: Mapping[str, Shape], reading: Reading, known: Columns
+    table: DataTable,
+    shapes: Mapping[str, Shape],
+    reading: Reading,
+    known: Columns,
+    classes: Collection[str],
 ) -> Values:
     """A table to train on. A trained network goes on with the columns that it knows."""
     ignored = set(map(table.find, reading.ignore))
-    left = [column for column in table.columns if column not in ignored]
+    left = [column for column in table.offered if column not in ignored]
     targets = list(dict.fromkeys(map(table.find, reading.target)))
     targets = targets or _known(table, known.targets, known.target_places, known.width) or left[-1:]
     inputs = input_columns(table, shapes, known, {*ignored, *targets})
     for column in {*ignored, *targets}.intersection(inputs):
+        remedy = "Train a new network for that"
+        if column not in ignored and not reading.target:
+            remedy = "Name the target with --target"
         raise InputError(
             f"The network was trained with column {table.title(column)} as an input, so it cannot "
-            f"be {'ignored' if column in ignored else 'the target'}. Train a new network for that."
+            f"be {'ignored' if column in ignored else 'the target'}. {remedy}."
         )
     if not targets or (ignored.intersection(targets) and not reading.target):
         raise InputError(f"{table.origin} is left with no target column. Name one with --target.")
-    return read(table, inputs, targets, size_of(shapes), known, bool(reading.missing))
+    return read(table, inputs, targets, size_of(shapes), known, bool(reading.missing), classes)
 
 
 def input_columns(
@@ -48,17 +55,8 @@ def input_columns(
     """Those that a trained network knows, or that are named like its inputs; or all not `taken`."""
     if found := table.named(known.inputs):
         return found
-    offered = [i for i in table.columns if i not in taken and i not in table.row_numbers]
-    if known.inputs and table.headers(offered):
-        lacking = [name for name in known.inputs if not table.named([name])]
-        if len(lacking) < len(known.inputs):
-            raise InputError(
-                f"{table.origin} lacks columns that the network was trained on: {listing(lacking)}."
-            )
-        notice(
-            f"{table.origin} names none of the columns that the network was trained on, so they "
-            f"are taken by position: {listing(known.inputs)}."
-        )
+    offered = [i for i in table.offered if i not in taken]
+    _check_names(table, offered, known.inputs)
     single = table.named(list(shapes)) if len(shapes) == size_of(shapes) else []
     single = single if set(single) <= set(offered) else []
     return _known(table, (), known.input_places, known.width) or single or offered
@@ -67,7 +65,16 @@ def input_columns(
 def target_columns(table: DataTable, known: Columns) -> list[int]:
     """Those that a trained network knows, or else all."""
     found = _known(table, known.targets, known.target_places, known.width)
-    return found or [i for i in table.columns if i not in table.row_numbers]
+    found = found or named_targets(table, known.targets)
+    if not found:
+        _check_names(table, table.offered, known.targets)
+    return found or table.offered
+
+
+def named_targets(table: DataTable, names: Sequence[str]) -> list[int]:
+    """The columns of all these names, or of some if it has no others, as for one of the outputs."""
+    some = table.named([name for name in names if table.named([name])])
+    return some if len(some) in (len(names), len(table.offered)) else []
 
 
 def read(
@@ -77,8 +84,12 @@ def read(
     signals: int,
     known: Columns,
     gaps: bool = False,
+    classes: Collection[str] = (),
 ) -> Values:
-    """An input of text becomes a signal for each of its values: 1 in that value's rows."""
+    """An input of text becomes a signal for each of its values: 1 in that value's rows.
+
+    `classes` are the target's labels that the network knows.
+    """
     trained = bool(known.inputs or known.input_places)
     text = {
         column
@@ -89,6 +100,8 @@ def read(
     if not text.intersection(inputs) or trained:  # so that a long file is not read in vain
         _check_count(table, inputs, known.categories, signals)
     values, texts = cells = table.read(columns := [*inputs, *targets], text, gaps)
+    for i, labels in texts.items():
+        texts[i] = labels.with_gaps(known.categories.get(i, ()) if i < len(inputs) else classes)
     _check_cells(table, columns, cells, gaps)
     categories = known.categories or {i: texts[i].classes() for i in texts if i < len(inputs)}
     _check_count(table, inputs, categories, signals)
@@ -134,8 +147,25 @@ def check_last_is_target(table: DataTable, found: Values, classes: int) -> None:
 
 
 def _known(table: DataTable, names: Sequence[str], places: Sequence[int], width: int) -> list[int]:
-    by_place = width == len(table.columns) and not (names and any(table.names))
+    worded = any(name and not name.isdecimal() for name in table.names)
+    by_place = width == len(table.columns) and not (names and worded)
     return table.named(names) or [table.columns[place] for place in places if by_place]
+
+
+def _check_names(table: DataTable, offered: Sequence[int], names: Sequence[str]) -> None:
+    """Before columns are taken by position, though the network knows them by these names."""
+    if not (names and table.headers(offered)):
+        return
+    lacking = [name for name in names if not table.named([name])]
+    if 0 < len(lacking) < len(names):
+        raise InputError(
+            f"{table.origin} lacks columns that the network was trained on: {listing(lacking)}."
+        )
+    if lacking:
+        notice(
+            f"{table.origin} names none of the columns that the network was trained on, so they "
+            f"are taken by position: {listing(names)}."
+        )
 
 
 def _check_cells(table: DataTable, columns: Sequence[int], cells: Cells, gaps: bool) -> None:

@@ -8,6 +8,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from copy import replace
 from functools import partial
 from itertools import chain, count, islice
 from pathlib import Path
@@ -21,7 +22,7 @@ from selfdual.data import headers
 from selfdual.data.cells import DECIMAL_COMMA, MISSING, THOUSANDS, Cell, kind_of, number_in
 from selfdual.data.encoding import DataEncoding
 from selfdual.data.labels import Labels
-from selfdual.data.tables import EMPTY, SHOWN, Cells, DataTable, Reading, not_a_number
+from selfdual.data.tables import EMPTY, SHOWN, Cells, DataTable, Form, Reading, not_a_number
 from selfdual.errors import InputError, brief
 from selfdual.files import FilePath
 from selfdual.memory import memory_limit
@@ -37,9 +38,11 @@ SWAP_SIGNS = str.maketrans(".,", ",.")
 
 
 class CsvFile(DataTable):
+    form: Form
+
     def __init__(self, path: FilePath, reading: Reading, known: DataEncoding) -> None:
         self.path, self.origin, self._decimal = path, str(path), reading.decimal
-        self._encoding = self._find_encoding()
+        self.form, self._encoding = known.form, self._find_encoding()
         with self._opened("rt", encoding=self._encoding) as file:
             filled = (line for line in file if line.strip(f"{SEPARATORS} \n"))
             lines = list(islice(filled, 2 * FEWEST_HEAD_ROWS))
@@ -48,33 +51,63 @@ class CsvFile(DataTable):
                 f"{path} has a row of over {MOST_COLUMNS:,} cells, which is the limit for a text "
                 "table. Save it as an .npz file that holds x and y."
             )
-        self._separator = _separator_of(lines[len(lines) // 2 :][-SNIFFED_LINES:])
+        self._separator = ";"  # or any other that is not in a lone column of numbers
+        if not self._is_one_column(lines, known):
+            self._separator = _separator_of(lines[len(lines) // 2 :][-SNIFFED_LINES:])
         rows = [[c.strip() for c in each.split(BETWEEN)] for each in _head(self._records())]
         self._skipped = headers.count_titles(rows)
         rows = rows[self._skipped :]
         width = mode(map(len, reversed(rows))) if rows else 0
-        first = rows[0] if rows else []
+        if rows and headers.lacks_row_names(rows, width):
+            rows[0].insert(0, "")
+        names, first = [""] * width, rows[0] if rows else []
         rows = [(row + [""] * width)[:width] for row in rows]
-        names, header = [""] * width, reading.header
-        if rows and header is None:
-            classes = (each.classes for each in known.outputs.values())
-            labels = list(chain(*classes, *known.columns.categories.values()))
-            header = headers.has_header(self.origin, rows, known.columns.inputs, labels)
-        if rows and header:
-            names, rows = [each.removeprefix("# ") for each in first[:width]], rows[1:]
+        if rows and self._has_header(rows, reading.header, known):
+            names, rows = [first[0].removeprefix("# "), *first[1:width]], rows[1:]
             self._skipped += 1
         super().__init__(self.origin, names, list(zip(*rows, strict=True))[: len(names)])
 
+    def _is_one_column(self, lines: Sequence[str], known: DataEncoding) -> bool:
+        """Whether the commas are decimal signs, which would pass for separators."""
+        usual = self.form.comma and len(known.columns.inputs or known.columns.input_places) != 2
+        if not (self._decimal == "comma" if self._decimal else usual):
+            return False
+        parted = (line.strip() for line in lines if any(each in line for each in SEPARATORS))
+        return all(line.count(",") == 1 and kind_of(line) is Cell.NUMBER for line in parted)
+
+    def _has_header(self, rows: list[list[str]], told: bool | None, known: DataEncoding) -> bool:
+        key = zlib.crc32(BETWEEN.join(rows[0]).encode())
+        if told is not None:
+            self.form = replace(self.form, headers=self.form.headers | {key: told})
+        if key in self.form.headers:
+            return self.form.headers[key]
+        labels = list(chain(known.classes, *known.columns.categories.values()))
+        return headers.has_header(self.origin, rows, known.columns.inputs, labels)
+
+    def _find_signs(self, columns: Sequence[int]) -> tuple[bool, bool]:
+        """Whether the decimal sign is a comma, and whether the other sign marks thousands."""
+        form, thousands = self.form, bool(self._decimal)
+        cells = [cell for column in columns for cell in self.head[column]]
+        alike = form.separator == self._separator or (form.separator and len(self.columns) == 1)
+        if alike and not thousands:
+            numbers = (cell for cell in cells if kind_of(cell) is Cell.NUMBER)
+            if all(_is_number(cell, form.comma, form.thousands) for cell in numbers):
+                return form.comma, form.thousands
+        comma = self._decimal == "comma" if thousands else any(map(_shows_comma, cells))
+        if comma or thousands:
+            self.form = replace(form, separator=self._separator, comma=comma, thousands=thousands)
+        return comma, thousands
+
     def read(self, columns: Sequence[int], text: Collection[int], gaps: bool) -> Cells:
         numeric = [column for column in columns if column not in text]
-        comma = self._decimal == "comma" or (not self._decimal and self._has_commas(numeric))
+        comma, thousands = self._find_signs(numeric)
         signs = SWAP_SIGNS if comma else {}
         # NumPy reads plain numbers by itself, many times faster than through a converter.
-        careful = partial(number_in, thousands=True) if self._decimal else number_in
+        careful = partial(number_in, thousands=True) if thousands else number_in
         converters: dict[int | str, Callable[[str], float]] = {
             column: careful
             for column in numeric
-            if gaps or self._decimal or Cell.TRUTH in self.kinds[column]
+            if gaps or thousands or Cell.TRUTH in self.kinds[column]
         }
         codes = {column: defaultdict[str, int](count().__next__) for column in text}
         converters |= {column: each.__getitem__ for column, each in codes.items()}
@@ -97,7 +130,8 @@ class CsvFile(DataTable):
         except ValueError:  # NumPy has stopped at the record that it cannot read
             cells = record.split(BETWEEN)
             faults = (
-                (column, self._cause(cells[column].strip(), comma, gaps)) for column in numeric
+                (column, self._cause(cells[column].strip(), comma, thousands, gaps))
+                for column in numeric
             )
             column, cause = next((each for each in faults if each[1]), (numeric[0], ""))
             raise self.fault(row, column, cause or "the row has a cell that is no number") from None
@@ -105,7 +139,7 @@ class CsvFile(DataTable):
             place: Labels.coded(
                 [cell.translate(signs) for cell in codes[column]],
                 values[:, place].astype(np.intp),
-                MISSING,
+                {""},
             )
             for place, column in enumerate(columns)
             if column in text
@@ -148,24 +182,17 @@ class CsvFile(DataTable):
                     f"{cell[:SHOWN]!r} is one too many. Remove it, or leave that row out."
                 )
 
-    def _has_commas(self, columns: Sequence[int]) -> bool:
-        """Whether a number has a comma that cannot be for thousands."""
-        cells = (cell for column in columns for cell in self.head[column] if "," in cell)
-        return any(DECIMAL_COMMA.fullmatch(c) and not THOUSANDS.fullmatch(c) for c in cells)
-
-    def _cause(self, cell: str, comma: bool, gaps: bool) -> str | None:
+    def _cause(self, cell: str, comma: bool, thousands: bool, gaps: bool) -> str | None:
         """Why a cell gives no number."""
-        with suppress(ValueError):
-            number_in(cell.translate(SWAP_SIGNS) if comma else cell, bool(self._decimal))
-            if kind_of(cell) is not Cell.TRUTH and cell.isascii():
-                return EMPTY if cell in MISSING and not gaps else None
+        if _is_number(cell, comma, thousands) and kind_of(cell) is not Cell.TRUTH:
+            return EMPTY if cell in MISSING and not gaps else None
         shown = repr(cell[:SHOWN])
         if kind_of(cell) is Cell.NUMBER and comma and "." in cell:
             return (
                 f"{shown} has a point, but other numbers have a decimal comma. Write them all one "
                 "way or, if points mark thousands, give --decimal comma"
             )
-        if kind_of(cell) is Cell.NUMBER and "," in cell and not (comma or self._decimal):
+        if kind_of(cell) is Cell.NUMBER and "," in cell and not (comma or thousands):
             return (
                 f"{shown} may have a decimal comma or a thousands separator. "
                 "Give --decimal comma or --decimal point"
@@ -196,6 +223,19 @@ class CsvFile(DataTable):
         except (OSError, EOFError, UnicodeError, zlib.error, lzma.LZMAError) as error:
             cause = getattr(error, "strerror", None) or brief(error)
             raise InputError(f"Cannot read {self.path}: {cause}.") from None
+
+
+def _shows_comma(cell: str) -> bool:
+    """Whether it is a number with a comma that cannot be for thousands."""
+    return "," in cell and bool(DECIMAL_COMMA.fullmatch(cell)) and not THOUSANDS.fullmatch(cell)
+
+
+def _is_number(cell: str, comma: bool, thousands: bool) -> bool:
+    try:
+        number_in(cell.translate(SWAP_SIGNS) if comma else cell, thousands)
+    except ValueError:
+        return False
+    return cell.isascii()
 
 
 def _head(lines: Iterator[str]) -> list[str]:

@@ -1,14 +1,19 @@
 """How rows of data become signals, and outputs become answers."""
 
-from typing import Any
+import math
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from selfdual.data.labels import Labels
+from selfdual.data.tables import Form
 from selfdual.errors import InputError
 from selfdual.hardware.validation import Settings
+from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, Netlist, unflatten
 
 type Target = Labels | Floats  # the numbers are (row, column)
@@ -102,6 +107,45 @@ class Columns(Settings):
     target_places: tuple[int, ...] = ()
     # The values of each input that is text, under its number among the inputs. Each is a signal.
     categories: dict[int, tuple[str, ...]] = Field(default_factory=dict)
+    output_targets: dict[str, tuple[str, ...]] = Field(default_factory=dict)  # if given apart
+
+    @classmethod
+    def of_signals(cls, names: Sequence[str]) -> Self:
+        """The columns that have these `signal_names`."""
+        inputs, categories = list[str](), {}
+        for column, group in groupby(names, lambda name: name.partition("=")[0]):
+            own = list(group)
+            if len(own) > 1 and column not in own:
+                categories[len(inputs)] = tuple(name.partition("=")[2] for name in own)
+                own = [column]
+            inputs += own
+        return cls(inputs=tuple(inputs), categories=categories)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Columns]) -> Self:
+        """The input columns of several tables, side by side."""
+        names, categories = list[str](), dict[int, tuple[str, ...]]()
+        for part in parts:
+            categories |= {len(names) + i: each for i, each in part.categories.items()}
+            names += part.inputs
+        return cls(inputs=tuple(names), categories=categories)
+
+    def by_input(self, shapes: Mapping[str, Shape]) -> dict[str, Columns]:
+        """The columns that each of a network's inputs reads."""
+        if len(shapes) == 1:
+            return dict.fromkeys(shapes, self)
+        ends = np.cumsum([len(self.categories.get(i, [0])) for i in range(len(self.inputs))])
+        cuts = np.searchsorted(ends, np.cumsum([0, *map(math.prod, shapes.values())]), "right")
+        return {
+            name: Columns(
+                inputs=self.inputs[start:stop],
+                categories={i - start: c for i, c in self.categories.items() if start <= i < stop},
+            )
+            for name, start, stop in zip(shapes, cuts.tolist(), cuts[1:].tolist(), strict=False)
+        }
+
+    def targets_of(self, output: str) -> tuple[str, ...]:
+        return self.output_targets.get(output, self.targets)
 
     @property
     def signal_names(self) -> list[str]:
@@ -114,9 +158,14 @@ class Columns(Settings):
 
 class DataEncoding(Settings):
     columns: Columns = Field(default_factory=Columns)
+    form: Form = Field(default_factory=Form)
     means: tuple[float, ...] = ()  # of each input, if they stand in for missing values
     scaling: Scaling = Field(default_factory=Scaling)
     outputs: dict[str, OutputEncoding] = Field(default_factory=dict)
+
+    @property
+    def classes(self) -> list[str]:
+        return [name for each in self.outputs.values() for name in each.classes]
 
     def filled(self, rows: Floats) -> Floats:
         return np.where(np.isnan(rows), self.means, rows) if self.means else rows

@@ -1,8 +1,9 @@
 """A column of class labels, whatever their spelling."""
 
+import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, Self
@@ -10,15 +11,32 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from selfdual.data.cells import MISSING, number_in
 from selfdual.errors import InputError, listing
 
 ABSENT = frozenset({"", "nan", "<NA>", "NaT"})  # how arrays and data frames print a missing value
 GAP = -1
+CODE = re.compile("[A-Z]{2}")  # as of a continent or a country, among which NA is one
 
 
 def plain(name: str) -> str:
     """A name without the capitals and stray spaces that people vary."""
     return " ".join(unicodedata.normalize("NFKC", name).split()).casefold()
+
+
+def column_key(name: str) -> str:
+    """NumPy writes `# ` before a header, which is no part of the first name."""
+    return plain(name).removeprefix("# ")
+
+
+def places_among(names: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """Of the class that is spelt most like each name, or else GAP. True is 1, and so is 1.0."""
+    places = [GAP] * len(names)
+    for key in (_value, plain, str):
+        keys = {key(name): i for i, name in enumerate(classes)}
+        if key is not _value or len(keys) == len(classes):
+            places = [keys.get(key(name), at) for name, at in zip(names, places, strict=True)]
+    return places
 
 
 @dataclass(frozen=True)
@@ -51,6 +69,14 @@ class Labels:
     def __getitem__(self, rows: NDArray[Any]) -> Self:
         return self.coded([*self.names, ""], self.codes[rows], {""})
 
+    def with_gaps(self, known: Collection[str]) -> Self:
+        """In a table, NA and its like mark gaps, unless they are among the `known` labels."""
+        others = set(self.names) - MISSING
+        every = set(known) if GAP not in places_among([*others], [*known]) else others
+        if every and all(map(CODE.fullmatch, every)):
+            every.add("NA")
+        return self.coded([*self.names, ""], self.codes, MISSING - every)
+
     def classes(self) -> tuple[str, ...]:
         """Each class once, in its commonest spelling."""
         spellings: dict[str, str] = {}
@@ -62,9 +88,7 @@ class Labels:
         self, classes: Sequence[str], what: str = "this network's classes"
     ) -> NDArray[np.intp]:
         """Each row's place among `classes`."""
-        places = {plain(name): i for i, name in enumerate(classes)}
-        places |= {name: i for i, name in enumerate(classes)}
-        found = [places.get(name, places.get(plain(name), GAP)) for name in self.names]
+        found = places_among(self.names, classes)
         numbers: NDArray[np.intp] = np.array([*found, GAP])[self.codes]
         for row in np.flatnonzero((numbers == GAP) & (self.codes != GAP))[:1]:
             raise InputError(
@@ -72,6 +96,13 @@ class Labels:
                 f"of {what}: {listing(classes)}. Correct it."
             )
         return numbers
+
+
+def _value(name: str) -> float | str:
+    try:
+        return number_in(name)
+    except ValueError:
+        return name
 
 
 def _natural(name: str) -> tuple[float, str]:

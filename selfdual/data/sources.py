@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import replace
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from selfdual.data import columns
 from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
 from selfdual.data.encoding import Columns, DataEncoding, Target
-from selfdual.data.frames import Frame, is_frame
-from selfdual.data.labels import GAP, Labels
-from selfdual.data.tables import DataTable, Reading
+from selfdual.data.frames import Frame, as_frame, is_frame
+from selfdual.data.labels import GAP, Labels, column_key, places_among
+from selfdual.data.tables import DataTable, Form, Reading
 from selfdual.errors import InputError, listing, missing, unknown
 from selfdual.files import FilePath
+from selfdual.netlist.names import Shape
 from selfdual.netlist.netlist import Floats, Mask, Netlist, as_array, finite, size_of
 
 DATA_SETS = ("digits", "iris", "wine", "breast-cancer")
@@ -34,7 +35,8 @@ class Data:
     inputs: Floats  # (row, signal)
     targets: Targets
     columns: Columns = field(default_factory=Columns)
-    has_new_target: bool = False  # another than the network was trained for
+    new_targets: tuple[str, ...] = ()  # the outputs that were trained for another target
+    form: Form | None = None
     kept: NDArray[np.int64] | None = None  # the rows' numbers, if some were dropped
     notes: tuple[str, ...] = ()
 
@@ -61,7 +63,7 @@ def load_data(
         elif not (Path(source).suffix or os.path.lexists(source)):
             raise unknown("file or data set", str(source), DATA_SETS)
     if table := as_table(source, reading, known):
-        return _without_gaps(_from_table(table, netlist, reading, known.columns), reading)
+        return _without_gaps(_from_table(table, netlist, reading, known), reading)
     if reading.target or reading.ignore or reading.header is not None or reading.decimal:
         raise InputError(
             "Only a table has columns to choose from. Leave out target, ignore, header and decimal."
@@ -73,7 +75,7 @@ def load_data(
             "The data must be a pair (x, y), an .npz file that holds x and y, a table, or one of: "
             f"{listing(DATA_SETS)}."
         )
-    return _without_gaps(_from_pair(*source, netlist, reading, known.columns), reading)
+    return _without_gaps(_from_pair(*source, netlist, reading, known), reading)
 
 
 def as_table(given: Any, reading: Reading, known: DataEncoding) -> DataTable | None:
@@ -91,11 +93,32 @@ def as_table(given: Any, reading: Reading, known: DataEncoding) -> DataTable | N
     return CsvFile(given, reading, known)
 
 
-def as_target(given: Any, known: Columns | None = None, gaps: bool = False) -> Target:
-    if is_frame(given):
-        frame, known = Frame.of(given), known or Columns()
-        chosen = frame.named(known.targets) or frame.columns
-        return columns.read(frame, [], chosen, 0, Columns(), gaps).target
+def as_inputs(given: Any, known: Columns) -> Frame | None:
+    """A data frame or one of its rows; or plain rows that hold text."""
+    if frame := as_frame(given, known.inputs):
+        return frame
+    numeric = isinstance(given, np.ndarray) and given.dtype.kind in "biuf"
+    if numeric or not known.categories or isinstance(given, Mapping | str | os.PathLike):
+        return None
+    rows = np.array(given, object, ndmin=2)
+    has_text = rows.ndim == 2 and any(isinstance(each, str) for each in rows[0])
+    return Frame("The data", [""] * rows.shape[1], list(rows.T)) if has_text else None
+
+
+def read_input(
+    given: Any, shapes: Mapping[str, Shape], known: Columns, what: str, gaps: bool
+) -> tuple[Floats, Columns]:
+    """The rows of these inputs side by side, and their columns if they came as a data frame."""
+    if frame := as_inputs(given, known):
+        chosen = columns.input_columns(frame, shapes, known)
+        rows, _, found = columns.read(frame, chosen, [], size_of(shapes), known, gaps)
+        return rows, replace(found, width=0)
+    whole = next(iter(shapes.values())) if len(shapes) == 1 else (size_of(shapes),)
+    return as_rows(given, whole, what, gaps), Columns()
+
+
+def as_target(given: Any, classes: Collection[str], gaps: bool = False) -> Target:
+    """From an array, or from a data frame's column. `classes` are those that the network knows."""
     try:
         array = np.atleast_1d(as_array(given))
         if array.dtype == object and not any(isinstance(each, str) for each in array.flat):
@@ -106,7 +129,7 @@ def as_target(given: Any, known: Columns | None = None, gaps: bool = False) -> T
         raise InputError("The target is empty. Give one for each row.")
     if array.dtype.kind not in "USOT" or array.size != len(array):
         return finite(array, "The target", gaps).reshape(len(array), math.prod(array.shape[1:]))
-    labels = Labels.of(array)
+    labels = Labels.of(array).with_gaps(classes) if hasattr(given, "to_frame") else Labels.of(array)
     for row in np.flatnonzero(_gaps(labels))[: not gaps]:
         raise InputError(
             f"Row {row + 1:,} of the target has no label. Give it one, "
@@ -139,48 +162,101 @@ def _data_set(name: str) -> tuple[Any, Any]:
     ), labels
 
 
-def _from_table(table: DataTable, netlist: Netlist, reading: Reading, known: Columns) -> Data:
-    found = columns.read_both(table, netlist.inputs, reading, known)
+def _from_table(table: DataTable, netlist: Netlist, reading: Reading, coding: DataEncoding) -> Data:
+    known, classes = coding.columns, _classes(netlist, coding, netlist.outputs)
+    found = columns.read_both(table, netlist.inputs, reading, known, classes)
     inputs, target, now = found
     if not (reading.target or known.target_places or known.targets):
         columns.check_last_is_target(table, found, size_of(netlist.outputs))
-    before, after = (
-        each.targets if known.targets and now.targets else each.target_places
-        for each in (known, now)
-    )
-    is_new = bool(reading.target and before) and before != after
+    if known.targets and now.targets:
+        is_new = _is_new(target, now.targets, known.targets, classes)
+    else:
+        is_new = bool(reading.target) and known.target_places not in ((), now.target_places)
     notes = [f"The target is the table's {listing(map(repr, now.targets))}."] * bool(now.targets)
     notes += ["Its row numbers are no input."] * bool(table.row_numbers)
     for i, values in now.categories.items():
         title = table.title(table.columns[now.input_places[i]])
         notes.append(f"Column {title} is text, and makes a signal for each of: {listing(values)}.")
-    return Data(inputs, target, now, is_new, notes=tuple(notes))
+    return Data(inputs, target, now, (*netlist.outputs,) * is_new, table.form, notes=tuple(notes))
 
 
-def _from_pair(x: Any, y: Any, netlist: Netlist, reading: Reading, known: Columns) -> Data:
-    shapes, gaps, found = netlist.inputs, bool(reading.missing), Columns()
-    if isinstance(frame := Frame.of(x) if is_frame(x) else x, Frame):
-        chosen = columns.input_columns(frame, shapes, known)
-        inputs, _, found = columns.read(frame, chosen, [], size_of(shapes), known, gaps)
-        name = getattr(y, "name", None)
-        names = Frame.of(y).names if is_frame(y) else [name] * isinstance(name, str)
-        found = replace(found, targets=known.targets or tuple(filter(None, names)), width=0)
-    elif not isinstance(x, Mapping):
-        whole = next(iter(shapes.values())) if len(shapes) == 1 else (size_of(shapes),)
-        inputs = as_rows(x, whole, f"the inputs of {netlist.name}", gaps)
-    elif x.keys() != shapes.keys():
-        raise InputError(f"Give data for just these inputs: {listing(shapes)}.")
+def _from_pair(x: Any, y: Any, netlist: Netlist, reading: Reading, coding: DataEncoding) -> Data:
+    known, gaps = coding.columns, bool(reading.missing)
+    if isinstance(x, Mapping):
+        inputs, found = _named_inputs(x, netlist.inputs, known, gaps)
     else:
-        parts = [as_rows(x[name], shape, f"input '{name}'", gaps) for name, shape in shapes.items()]
-        if len(set(map(len, parts))) > 1:
-            raise InputError("The inputs have different numbers of rows. Give the same for all.")
-        inputs = np.concatenate(parts, axis=1)
+        inputs, found = read_input(x, netlist.inputs, known, f"the inputs of {netlist.name}", gaps)
 
     if not isinstance(y, Mapping):
-        return Data(inputs, as_target(y, known, gaps), found)
+        classes = _classes(netlist, coding, netlist.outputs)
+        target, names, is_new = _named_target(y, known.targets, classes, gaps)
+        return Data(inputs, target, replace(found, targets=names), (*netlist.outputs,) * is_new)
     for stranger in y.keys() - netlist.outputs.keys():
         raise unknown("output", stranger, netlist.outputs)
-    return Data(inputs, {name: as_target(each, known, gaps) for name, each in y.items()}, found)
+    targets, titles, new = dict[str, Target](), dict[str, tuple[str, ...]](), list[str]()
+    for name in filter(y.__contains__, netlist.outputs):
+        before, classes = known.targets_of(name), _classes(netlist, coding, [name])
+        targets[name], names, is_new = _named_target(y[name], before, classes, gaps)
+        titles[name] = names or known.output_targets.get(name, ())
+        new += [name] * is_new
+    every = sum(titles.values(), ()) if all(titles.values()) else ()
+    return Data(inputs, targets, replace(found, targets=every, output_targets=titles), tuple(new))
+
+
+def _named_inputs(
+    x: Mapping[str, Any], shapes: Mapping[str, Shape], known: Columns, gaps: bool
+) -> tuple[Floats, Columns]:
+    if x.keys() != shapes.keys():
+        raise InputError(f"Give data for just these inputs: {listing(shapes)}.")
+    parts, found, is_named = [], [], False
+    for name, own in known.by_input(shapes).items():
+        rows, now = read_input(x[name], {name: shapes[name]}, own, f"input '{name}'", gaps)
+        is_named |= bool(now.inputs)
+        # An array's columns get names too, so that those beside it keep their places.
+        stand_in = Columns(inputs=tuple(f"{name}[{i}]" for i in range(rows.shape[1])))
+        found.append(next(each for each in (now, own, stand_in) if each.inputs))
+        parts.append(rows)
+    if len(set(map(len, parts))) > 1:
+        raise InputError("The inputs have different numbers of rows. Give the same for all.")
+    return np.concatenate(parts, axis=1), Columns.joined(found) if is_named else Columns()
+
+
+def _named_target(
+    given: Any, before: Sequence[str], classes: Sequence[str], gaps: bool
+) -> tuple[Target, tuple[str, ...], bool]:
+    """With its columns' names, if it has any, and whether it is another than `before`."""
+    if frame := as_frame(given):
+        chosen = columns.named_targets(frame, before) or frame.offered
+        target, names = read_target(frame, chosen, classes, gaps), frame.headers(chosen)
+    else:
+        name = getattr(given, "name", None) if hasattr(given, "to_frame") else None
+        target, names = as_target(given, classes, gaps), () if name in (None, "") else (str(name),)
+    return target, names, _is_new(target, names, before, classes)
+
+
+def read_target(
+    table: DataTable, chosen: Sequence[int], classes: Collection[str], gaps: bool = False
+) -> Target:
+    return columns.read(table, [], chosen, 0, Columns(), gaps, classes).target
+
+
+def _is_new(
+    target: Target, names: Sequence[str], before: Sequence[str], classes: Sequence[str]
+) -> bool:
+    """A target of another name is a new one, unless its labels are all among the `classes`."""
+    now, known = ([*map(column_key, each)] for each in (names, before))
+    if not known or now == [name for name in known if name in now]:
+        return False
+    if not classes or not (isinstance(target, Labels) or target.shape[1] == 1):
+        return True
+    labels = target if isinstance(target, Labels) else Labels.of(target)
+    return GAP in places_among(labels.names, classes)
+
+
+def _classes(netlist: Netlist, coding: DataEncoding, outputs: Collection[str]) -> list[str]:
+    """Those that these outputs were trained for, here or before they were imported."""
+    known = {**netlist.classes} | {name: each.classes for name, each in coding.outputs.items()}
+    return [*dict.fromkeys(label for name in outputs for label in known.get(name, ()))]
 
 
 def _without_gaps(data: Data, reading: Reading) -> Data:

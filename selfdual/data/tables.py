@@ -6,17 +6,20 @@ from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from selfdual.data.cells import Cell, kinds_of
-from selfdual.data.labels import Labels, plain
+from selfdual.data.labels import Labels, column_key
 from selfdual.errors import InputError, unknown
 from selfdual.hardware.validation import Settings
 from selfdual.netlist.netlist import Floats
 
 SHOWN = 40  # characters of a cell, in a message
 ROW_NUMBERS = re.compile(r"Unnamed: 0(\.\d+)?|__index_level_\d+__")  # as pandas names its index
-EMPTY = "the cell is empty. Fill it, leave that row out, or train with --missing drop or mean"
+EMPTY = (
+    "the cell is empty, or marked as missing. "
+    "Fill it, leave that row out, or train with --missing drop or mean"
+)
 
 type Names = str | Sequence[str]
 
@@ -48,6 +51,15 @@ class Reading(Settings):
     decimal: Literal["point", "comma"] | None = None
 
 
+class Form(Settings):
+    """How the text tables that a network was trained on were written, for those that follow."""
+
+    separator: str = ""
+    comma: bool = False  # as the decimal sign
+    thousands: bool = False  # whether the other sign marks them, as it does if the sign was given
+    headers: dict[int, bool] = Field(default_factory=dict)  # as was told, by a first row's CRC
+
+
 class Cells(NamedTuple):
     values: Floats  # (row, column), with NaN where one is missing
     texts: dict[int, Labels]  # in place of the values, under the same places
@@ -55,6 +67,8 @@ class Cells(NamedTuple):
 
 class DataTable(ABC):
     """Columns go by their place from 0. A name is empty where there is none."""
+
+    form: Form | None = None  # of a text table, once it has been read
 
     def __init__(self, origin: str, names: Sequence[str], head: Sequence[Sequence[str]]) -> None:
         """`head` has the first few cells of each column."""
@@ -73,6 +87,11 @@ class DataTable(ABC):
     def read(self, columns: Sequence[int], text: Collection[int], gaps: bool) -> Cells:
         """These columns, of which some are `text`. Without `gaps`, it may refuse an empty cell."""
 
+    @property
+    def offered(self) -> list[int]:
+        """The columns that are read even if nobody names them."""
+        return [i for i in self.columns if i not in self.row_numbers]
+
     @cached_property
     def kinds(self) -> list[list[Cell]]:
         return list(map(kinds_of, self.head))
@@ -85,7 +104,7 @@ class DataTable(ABC):
     def holds_labels(self, column: int) -> bool:
         """As a target: unless nearly all cells are numbers."""
         kinds = self.kinds[column]
-        return kinds.count(Cell.NUMBER) < 0.9 * (len(kinds) - kinds.count(Cell.GAP))
+        return kinds.count(Cell.NUMBER) < 0.9 * max(len(kinds) - kinds.count(Cell.GAP), 1)
 
     def find(self, name: str) -> int:
         """A column by its name, or by its number from 1."""
@@ -99,7 +118,7 @@ class DataTable(ABC):
         """The columns of all these names, or else none. Capitals count only if they must."""
         found: list[int] = []
         for name in names:
-            alike = self._by_name.get(plain(name), [])
+            alike = self._by_name.get(column_key(name), [])
             match [i for i in alike if self.names[i] == name] or alike:
                 case [column]:
                     found.append(column)
@@ -129,7 +148,7 @@ class DataTable(ABC):
         found: dict[str, list[int]] = {}
         for column in self.columns:
             if self.names[column]:
-                found.setdefault(plain(self.names[column]), []).append(column)
+                found.setdefault(column_key(self.names[column]), []).append(column)
         return found
 
 

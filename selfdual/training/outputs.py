@@ -7,7 +7,7 @@ from copy import replace
 import numpy as np
 
 from selfdual.data.encoding import OutputEncoding, Target
-from selfdual.data.labels import Labels, plain
+from selfdual.data.labels import GAP, Labels, places_among
 from selfdual.errors import InputError, listing
 from selfdual.netlist.netlist import Basic, Floats, Netlist
 from selfdual.rules import losses
@@ -105,7 +105,7 @@ def _classes(netlist: Netlist, output: str, target: Target, any_two: bool) -> tu
         names = (
             () if one_hot else (target if isinstance(target, Labels) else Labels.of(target)).names
         )
-        if set(map(plain, names)) <= set(map(plain, own)) and len(own) == size:
+        if GAP not in places_among(names, own) and len(own) == size:
             return own
     return classes_of(target, size, output, any_two)
 

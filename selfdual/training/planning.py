@@ -95,7 +95,7 @@ def make_plan(
         coding = replace(coding, scaling=scaling)
     encodings = {
         name: replace(each, scaling=_target_scaling(netlist, name, aims, recipe, rows.training))
-        if anew or data.has_new_target or name not in coding.outputs
+        if anew or name in data.new_targets or name not in coding.outputs
         else each
         for name, each in aims.encodings.items()
     }
@@ -128,7 +128,7 @@ def aims_of(netlist: Netlist, offered: Sequence[str], data: Data, recipe: Recipe
         raise InputError("No output is left to predict with. Give targets for one more.")
     shared = share_out(data.targets, netlist, names)
     targets = {name: shared[name] for name in sorted(shared, key=recipe.auxiliary.__contains__)}
-    known = {} if data.has_new_target else recipe.coding.outputs
+    known = {n: each for n, each in recipe.coding.outputs.items() if n not in data.new_targets}
     return Aims(targets, *outputs.encodings_and_losses(netlist, targets, terms, known))
 
 
@@ -144,18 +144,26 @@ def _split(
 
 def _filling(recipe: Recipe, data: Data, training: Rows) -> DataEncoding:
     """The recipe's encoding with this data's columns, and with means if they are to fill gaps."""
-    coding, now = recipe.coding, data.columns
-    if now.input_places:
-        known = Columns() if data.has_new_target else coding.columns
-        now = replace(
-            now, inputs=now.inputs or coding.columns.inputs, targets=now.targets or known.targets
-        )
-        coding = replace(coding, columns=now)
+    coding = recipe.coding
+    coding = replace(coding, columns=_columns(coding.columns, data), form=data.form or coding.form)
     if recipe.missing != "mean" or coding.means:
         return coding if recipe.missing == "mean" else replace(coding, means=())
     rows = data.inputs[training]
     means = np.nansum(rows, axis=0) / np.maximum((~np.isnan(rows)).sum(axis=0), 1)
     return replace(coding, means=tuple(means.tolist()))
+
+
+def _columns(known: Columns, data: Data) -> Columns:
+    """This data's, with the names that were `known` where it has none."""
+    if data.new_targets:
+        known = replace(known, targets=(), target_places=(), output_targets={})
+    now = data.columns
+    return replace(
+        now if now.inputs or now.input_places else known,
+        inputs=now.inputs or known.inputs,
+        targets=now.targets or known.targets,
+        output_targets=now.output_targets or known.output_targets,
+    )
 
 
 def _target_scaling(

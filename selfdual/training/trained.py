@@ -3,8 +3,9 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+from selfdual.data.encoding import Columns, DataEncoding
 from selfdual.data.holding_out import SeenRows
-from selfdual.netlist.netlist import Netlist
+from selfdual.netlist.netlist import Netlist, size_of
 from selfdual.training.settings import Recipe
 
 
@@ -29,4 +30,8 @@ def recipe_of(netlist: Netlist) -> Recipe:
     """The settings that a network brings: those of its training, or else the defaults."""
     if isinstance(netlist, GradientNetwork):
         return Recipe(hardware=netlist.trained.recipe.hardware, seed=netlist.trained.recipe.seed)
-    return netlist.recipe if isinstance(netlist, TrainedNetwork) else Recipe()
+    if isinstance(netlist, TrainedNetwork):
+        return netlist.recipe
+    # Another tool may keep something else under the same key.
+    names = netlist.input_names if len(netlist.input_names) == size_of(netlist.inputs) else ()
+    return Recipe(coding=DataEncoding(columns=Columns.of_signals(names)))

@@ -70,6 +70,10 @@ SAME = {
     "its index and its column numbers": text(
         [["", "0", "1", "2"], *([str(i), *r] for i, r in enumerate(ROWS))]
     ),
+    "title with a number": "Trees,2024\n" + text(),
+    "padded titles with numbers": "2024,,\nPlot,7,\nTrees,,\n" + text(),
+    "R's header": text([HEADER, *([f'"{i + 1}"', *r] for i, r in enumerate(ROWS))]),
+    "R's header over named rows": text([HEADER, *([f"t{i}", *r] for i, r in enumerate(ROWS))]),
     "capitals": changed(2, 2, " ASH "),
 }
 
@@ -108,6 +112,10 @@ FAULTS = {
     "first row with gaps": (text([["NA", "NA", "7.5"], *ROWS]), "data row 1, column 1: the cell"),
     "NaN label": (changed(1, 2, "NaN"), "data row 2, column 'kind': the cell is empty"),
     "column numbers or data": ("0,1,2\n3,4,0\n5,6,1\n", "--header or --no-header"),
+    "years or data": ("2021,2022,2023\n0.5,1.5,2.0\n3.5,4.5,5.5\n", "--header or --no-header"),
+    "numbers above labels": ("1,2,3\n0.5,1.5,ash\n3.5,4.5,elm\n", "--header or --no-header"),
+    "a number and no header": ("Trees,2024\n" + text(ROWS), "--header or --no-header"),
+    "NA among words": (changed(1, 2, "NA"), "row 2, column 'kind'.*empty, or marked as missing"),
     "word in the first row": (text([["5.1", "x", "ash"], *ROWS]), "'x' beside numbers"),
     "constant last column": ("1,5,0\n2,6,0\n0,7,0\n", "same value in every row.*--target"),
     "label first": ("label,a,b\n1,5,0\n2,6,1\n0,7,2\n", "'label' is named like one"),
@@ -332,3 +340,34 @@ def test_ctrl_c_during_a_load_is_an_interruption(cli, tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text(text())
     monkeypatch.setattr("selfdual.data.csv_files.number_in", interrupted)
     assert cli("train", "2-3", tmp_path / "t.csv", "--missing", "drop").status == 130
+
+
+@pytest.mark.parametrize("first", [[3, 2, 1], [1, 2, 3.5]])
+def test_other_whole_numbers_in_the_first_row_are_data(first, tmp_path):
+    data = read(tmp_path, text([map(str, first)]) + "0.5,1.5,2.0\n3.5,4.5,5.5\n", sd.load("2-1"))
+    assert data.inputs[0].tolist() == first[:2]
+
+
+@pytest.mark.parametrize("header", ["", "length\n"])
+def test_a_lone_column_is_not_split_at_its_decimal_commas(header, tmp_path):
+    (tmp_path / "x.csv").write_text(header + "1,5\n2,25\n-3,5\n")
+    run = sd.simulate("1-1", tmp_path / "x.csv", decimal="comma")
+    assert run.inputs["x"].ravel().tolist() == [1.5, 2.25, -3.5]
+
+
+@pytest.mark.parametrize("name", ["__index_level_0__", "id"])
+def test_the_index_in_a_parquet_file_is_neither_target_nor_input(name, tmp_path):
+    frame = pandas.DataFrame([[*row, 9 - i] for i, row in enumerate(ROWS)], columns=[*HEADER, name])
+    told = f"""'{{"index_columns": ["{name}"]}}'""" if name == "id" else "'{}'"
+    with duckdb.connect() as database:
+        database.register("trees", frame.astype(dict.fromkeys(HEADER, object)))
+        database.execute(f"copy trees to '{tmp_path}/t.parquet' (kv_metadata {{pandas: {told}}})")
+    assert_clean(load_data(tmp_path / "t.parquet", NETWORK))
+
+
+def test_a_duckdb_relation_is_a_table(tmp_path):
+    (tmp_path / "t.csv").write_text(text())
+    with duckdb.connect() as database:
+        assert_clean(load_data(relation := database.read_csv(str(tmp_path / "t.csv")), NETWORK))
+    with pytest.raises(sd.InputError, match="Cannot read the DuckDB relation"):
+        load_data(relation, NETWORK)

@@ -71,3 +71,8 @@ def test_a_sweep_keeps_its_points_and_gives_the_same_table():
         for name in ("test_loss", "train_loss"):
             assert float(new.pop(name)) == pytest.approx(float(old.pop(name)), 1e-9)
         assert new == old
+
+
+def test_a_column_that_kept_the_mark_of_numpys_header_is_found():
+    expected = json.loads(Path("savetxt.json").read_text())
+    np.testing.assert_allclose(sd.predict("savetxt", "savetxt.csv"), expected, 1e-12)

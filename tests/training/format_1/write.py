@@ -64,5 +64,8 @@ if __name__ == "__main__":
             "weights_after_5_epochs": longer.network.flat_parameters().tolist(),
         }
     Path("answers.json").write_text(json.dumps(answers))
+    np.savetxt("savetxt.csv", np.column_stack([x, x.sum(1)]), "%.2f", ",", header="a,b,sum")
+    training = sd.train("2-1", "savetxt.csv", epochs=3, out="savetxt")
+    Path("savetxt.json").write_text(json.dumps(training.predict("savetxt.csv").tolist()))
     Path("plan.toml").write_text(PLAN)
     sd.sweep("plan.toml", out="swept")
