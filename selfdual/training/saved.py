@@ -14,7 +14,7 @@ from selfdual.data.holding_out import SeenRows
 from selfdual.elements.serialising import require
 from selfdual.engines.job import Learned
 from selfdual.errors import InputError
-from selfdual.files import FilePath, replacing
+from selfdual.files import FilePath, as_path, replacing
 from selfdual.graph.arrays import size_of
 from selfdual.netlist.serialising import netlist_data, netlist_from
 from selfdual.training import format_1
@@ -27,9 +27,9 @@ from selfdual.training.trained import TrainedNetwork, converted
 FORMAT = 2
 FILE = "run.npz"
 # The digests stand for these, or they change no result.
-FREE_ON_RESUMING: Any = dict.fromkeys(("epochs", "coding", "automatic", "loss_weights"), True) | {
-    "losses": {"__all__": {"rule"}}
-}
+FREE_ON_RESUMING: Any = dict.fromkeys(
+    ("epochs", "coding", "automatic", "loss_weights", "short_batch"), True
+) | {"losses": {"__all__": {"rule"}}}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
@@ -43,7 +43,7 @@ class Saved:
 
 def file_of(run: FilePath) -> Path:
     """A run goes by its folder, or by the file in it."""
-    return Path(run) if Path(run).name == FILE else Path(run, FILE)
+    return Path(run) if as_path(run).name == FILE else Path(run, FILE)
 
 
 def trained(plan: TrainingPlan, progress: Progress) -> TrainedNetwork:
@@ -102,7 +102,7 @@ def read_file(path: Path) -> Saved:
 def resumed(saved: Saved, plan: TrainingPlan, digests: dict[str, str], start: Progress) -> Progress:
     """The saved progress, provided that it is of this very plan. Only `epochs` may grow."""
     before, now = (
-        dict(_flat(each.model_dump(exclude=FREE_ON_RESUMING)))
+        dict(_flat(each.model_dump(exclude=FREE_ON_RESUMING)), batch=each.used_batch)
         for each in (saved.network.recipe, plan.recipe)
     )
     changes = [
