@@ -157,7 +157,10 @@ def compare(
     prune = order == 1 and (prune or chip.pruning == Pruning() or chip.pruning or False)
     costs, samples = {}, {}
     if is_only_counted(netlist, hardware, order, engine):
-        counter, verdict = CostCounter(netlist, Pruning.of(prune), hardware), _not_run(netlist)
+        counter, verdict = (
+            CostCounter(netlist, Pruning.of(prune), hardware),
+            _not_run(netlist, hardware),
+        )
         for name in names:
             costs[name], samples[name] = counter.count(name)
     else:
@@ -192,13 +195,15 @@ def constructions_for(
     return names
 
 
-def _not_run(netlist: Netlist) -> str:
+def _not_run(netlist: Netlist, hardware: Hardware) -> str:
     assert netlist.structure.graph
     links, products = netlist.structure.graph.size
+    size = f"{products:,} multiply-adds" if products else f"{links:,} links"
+    unmeasured = "" if hardware.is_ideal else ", nor its deviation on this hardware"
     return (
-        f"Counted, and not run: it has {products:,} multiply-adds. The figures are exact, but no "
-        "gradient was checked."
-    ) + " Naming an engine runs it too." * (links <= most_links())
+        f"Counted, and not run: it has {size}. The figures are exact, but the gradient was not "
+        f"checked{unmeasured}." + " Name an engine to run it too." * (links <= most_links())
+    )
 
 
 def _wrong(costs: dict[str, Cost]) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from selfdual.counting.counted import is_large, sampled
+from selfdual.counting.survey import Survey
 from selfdual.describe import load as describing
 from selfdual.engines.chip import Chip, check_seed
 from selfdual.engines.chip_settings import ChipOptions, ChipSettings
@@ -71,6 +73,11 @@ def schematic(
 
     `path` is a .png, .svg or .pdf file to save it in.
     """
+    if not isinstance(network, Circuit):
+        chip = recipe_of(network := load(network)).with_chip({"construction": construction})
+        if is_large(network, chip.hardware):
+            survey = Survey(network, chip.pruning, chip.hardware.delay)
+            return drawing.schematic([sampled(survey, chip.construction)], path)
     return drawing.schematic([chip_of(network, {"construction": construction}).circuit], path)
 
 

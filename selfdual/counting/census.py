@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from selfdual.counting.sample import NOBODY, Operand, Sample, Specimens
+from selfdual.counting.sample import Sample
+from selfdual.counting.specimens import NOBODY, Operand, Specimens
 from selfdual.counting.survey import BRANCHES, GROUPS, OWN
 from selfdual.counting.waves import Waves
 from selfdual.graph.classes import Classes
@@ -26,12 +27,12 @@ def census(waves: Waves) -> Schedule:
         specimens.add_node(number)
         for feed in node.feeds:
             specimens.add_feed(number, feed)
-    return Sample(waves.survey, waves.construction, specimens, merged=True).schedule()
+    return Sample(waves.survey, waves.construction, specimens).schedule()
 
 
 class _Census(Specimens):
     def __init__(self, waves: Waves) -> None:
-        super().__init__()
+        super().__init__(merge=True)
         self.waves, self.survey = waves, waves.survey
 
     def add_node(self, number: int) -> None:

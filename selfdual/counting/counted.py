@@ -10,6 +10,7 @@ from selfdual.hardware.settings import Hardware
 from selfdual.netlist.limits import most_links
 from selfdual.netlist.netlist import Netlist
 from selfdual.timing.schedule import Schedule
+from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.pruning import Pruning
 
 MOST_LINKS_RUN = 1_000_000
@@ -26,6 +27,10 @@ def is_large(netlist: Netlist, hardware: Hardware) -> bool:
     return netlist.structure.links > min(quicker, most_links())
 
 
+def sampled(survey: Survey, construction: str) -> Circuit:
+    return census(Waves(survey, construction)).circuit
+
+
 class CostCounter:
     def __init__(self, netlist: Netlist, pruning: Pruning | None, hardware: Hardware) -> None:
         self.hardware = hardware
@@ -34,7 +39,7 @@ class CostCounter:
 
     def count(self, construction: str) -> tuple[Cost, Schedule]:
         """The costs, and the sample that they were counted off."""
-        whole = census(Waves(self._whole, construction)).circuit.links if self._whole else None
+        whole = sampled(self._whole, construction).links if self._whole else None
         sample = census(waves := Waves(self._survey, construction))
         path = critical_path(waves, two_way=sample.circuit.two_way_links > 0)
         return cost_of(sample, path, self.hardware, whole), sample

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfdual.counting.sample import Operand
+from selfdual.counting.specimens import Operand
 from selfdual.counting.survey import BRANCHES, GROUPS, OWN, PRODUCTS
 from selfdual.counting.waves import Entries, Waves
-from selfdual.graph.compact import at, to_feed
+from selfdual.graph.compact import at, table_of, to_feed
 from selfdual.graph.names import indexed
 from selfdual.graph.nodes import Basic, Feed
 
@@ -121,7 +121,7 @@ class Neighbours:
         if feed.picks is not None:
             own = to_feed(np.arange(node.size).reshape(node.group.shape), node, feed)
             places = np.broadcast_to(own, feed.result).ravel()[places]
-        return _table(
+        return table_of(
             self.waves.returned(self._entries(number, feed, entry), side),
             *self.survey.groups[group].position,
             group,
@@ -139,7 +139,7 @@ class Neighbours:
             place = adder.place if feed.picks is None else feed.picks.flat[adder.place]
             entry = _entries_at(feed, -1, np.unravel_index(place, feed.result))
             term = self.waves.result(self._entries(number, feed, entry))
-            tables.append(_table(*term[1:], i, np.ravel_multi_index(entry, feed.lengths)))
+            tables.append(table_of(*term[1:], i, np.ravel_multi_index(entry, feed.lengths)))
         terms = np.concatenate(tables)
         return terms[np.argsort(-terms[:, 1], kind="stable")]
 
@@ -179,7 +179,3 @@ def _entries_at(feed: Feed, side: int, index: Sequence[Any]) -> tuple[Any, ...]:
 def _product_places(feed: Feed, entry: Sequence[Any]) -> Any:
     assert feed.products
     return sum(places[each] for places, each in zip(feed.products.places, entry, strict=True))
-
-
-def _table(*columns: Any) -> Any:
-    return np.stack(np.broadcast_arrays(*columns), -1, dtype=np.int64).reshape(-1, len(columns))

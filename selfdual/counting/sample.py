@@ -4,16 +4,16 @@ An element reads *stubs*, which are inputs or parameters that stand in for its s
 to outputs that stand in for its readers. It answers for both directions of its operands' links.
 """
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from selfdual.counting.specimens import NOBODY, Rows, Specimens
 from selfdual.counting.survey import GROUPS, Survey
-from selfdual.graph.classes import labels
+from selfdual.graph.arrays import Indices
+from selfdual.graph.compact import table_of
 from selfdual.graph.nodes import Basic, Group
 from selfdual.netlist.assembly import Unrolled
 from selfdual.netlist.netlist import Netlist
@@ -23,120 +23,47 @@ from selfdual.wiring.builder import CircuitBuilder
 from selfdual.wiring.circuit import Copies
 from selfdual.wiring.constructions import CONSTRUCTIONS
 
-NOBODY = -1  # the sender of a link that the large circuit does not have
-
-
-class Operand(NamedTuple):
-    """Each is a number, or an array of them."""
-
-    sender: Any  # its group
-    arrival: Any
-    returning: Any  # whether a gradient goes back
-
-
-class _Rows(NamedTuple):
-    group: int
-    copies: NDArray[np.int64]
-    operands: NDArray[np.int64]  # (row, operand, field)
-    gradients: NDArray[np.int64]  # (row, reader): when each arrives, or NEVER
-
-
-class Specimens:
-    """Elements, with how many copies each has."""
-
-    def __init__(self) -> None:
-        self._tables: dict[tuple[int, int], list[NDArray[np.int64]]] = defaultdict(list)
-
-    def add(self, group: int, copies: Any, operands: Sequence[Operand], *gradients: Any) -> None:
-        """All broadcast. There is a gradient for each reader."""
-        columns = copies, *(field for operand in operands for field in operand), *gradients
-        table = np.empty((*np.broadcast_shapes(*map(np.shape, columns)), len(columns)), np.int64)
-        for i, column in enumerate(columns):
-            table[..., i] = column
-        self._tables[group, len(operands)].append(table.reshape(-1, len(columns)))
-
-    def rows(self, merged: bool) -> list[_Rows]:
-        """If `merged`, equal elements are one row, and none is left with no copies."""
-        found = []
-        for (group, operands), tables in self._tables.items():
-            table = np.concatenate(tables)
-            if merged and len(table):
-                copies = np.zeros((kinds := labels(table[:, 1:])).max() + 1, np.int64)
-                np.add.at(copies, kinds, table[:, 0])
-                table = table[np.unique(kinds, return_index=True)[1]]
-                table[:, 0] = copies
-                table = table[copies != 0]
-            if len(table):
-                copies, fields, gradients = np.split(table, [1, 1 + 3 * operands], axis=1)
-                found.append(_Rows(group, copies[:, 0], fields.reshape(-1, operands, 3), gradients))
-        return found
-
 
 class Sample:
-    def __init__(
-        self, survey: Survey, construction: str, specimens: Specimens, merged: bool = False
-    ) -> None:
-        rows = sorted(
-            specimens.rows(merged), key=lambda r: (survey.groups[r.group].position, r.group)
-        )
-        sizes = [len(each.copies) for each in rows]
-        senders, arrivals, returning = np.concatenate([r.operands.reshape(-1, 3) for r in rows]).T
+    """Its elements are the stubs, the specimens but for branch points, the stand-in outputs, and
+    last the branch points, as in any netlist. Its groups have their originals' layers and ranks."""
+
+    def __init__(self, survey: Survey, construction: str, specimens: Specimens) -> None:
+        rows = sorted(specimens.rows(), key=lambda r: (survey.groups[r.group].position, r.group))
+        before = [r for r in rows if survey.groups[r.group].part is not Basic.branch]
         gradients = np.concatenate([each.gradients.ravel() for each in rows])
-        copies = np.concatenate([each.copies for each in rows])
-        operands, readers = np.repeat(
-            [(r.operands.shape[1], r.gradients.shape[1]) for r in rows], sizes, 0
-        ).T
+        # A stand-in output is a row with no copies, whose one operand is filled in below.
+        nothing = np.zeros((len(gradients), 0), np.int64)
+        read = table_of(NOBODY, NEVER, gradients != NEVER)[:, None]
+        rows.insert(len(before), Rows(NOBODY, np.zeros_like(gradients), read, nothing))
 
-        stubs, stub_of = _stubs(survey, senders)
-        # The stand-in outputs go after the real ones, and before the branch points.
-        cut = sum(survey.groups[each.group].part is not Basic.branch for each in rows)
-        row_cut = sum(sizes[:cut])
-        link_cut, first = int(operands[:row_cut].sum()), len(senders)
-        elements = first + np.arange(len(copies))
-        elements[row_cut:] += len(gradients)
+        senders, arrivals, returning = np.concatenate([r.operands.reshape(-1, 3) for r in rows]).T
+        copies, sizes = np.concatenate([r.copies for r in rows]), [len(r.copies) for r in rows]
+        operands = np.repeat([r.operands.shape[1] for r in rows], sizes)
+        readers = np.repeat([r.gradients.shape[1] for r in rows], sizes)
+        first = sum(r.operands.size for r in before) // 3
+        self.reader_links = np.arange(first, first + len(gradients))
+        self.operand_links = np.delete(np.arange(len(senders)), self.reader_links)
 
-        top = max(group.rank for group in survey.groups) + 1
-        own = [(r.group, survey.groups[r.group], size) for r, size in zip(rows, sizes, strict=True)]
-        own.insert(cut, (NOBODY, Group("", "output", Basic.output, (), top), len(gradients)))
-        numbers, kinds, counts = zip(*stubs, *own, strict=True)
-        groups = tuple(
-            Group(str(i), g.layer, g.part, (size,), top if g.part is Basic.output else g.rank)
-            for i, (g, size) in enumerate(zip(kinds, counts, strict=True))
-        )
-        bounds = np.cumsum([0, *counts], dtype=np.int32)
+        source, stubs = np.empty(len(senders), np.int32), len(self.operand_links)
+        stub_groups, source[self.operand_links] = _stubs(survey, senders[self.operand_links])
+        source[self.reader_links] = stubs + np.arange(len(copies)).repeat(readers)
+        stand_in = Group("", "output", Basic.output, (), 0)
+        own = [(r.group, stand_in if r.group == NOBODY else survey.groups[r.group]) for r in rows]
+        sized = [*stub_groups, *((*each, size) for each, size in zip(own, sizes, strict=True))]
+        numbers, groups, counts = zip(*sized, strict=True)
+        netlist = _netlist(survey.name, groups, counts, np.pad(operands, (stubs, 0)), source)
 
-        def spliced(of_rows: Any, at: int, of_stand_ins: Any) -> Any:
-            stand_ins = np.broadcast_to(of_stand_ins, len(gradients))
-            return np.concatenate([of_rows[:at], stand_ins, of_rows[at:]])
-
-        unrolled = Unrolled(
-            groups,
-            bounds,
-            np.arange(bounds[-1], dtype=np.int32) - bounds[:-1].repeat(counts),
-            np.pad(spliced(operands, row_cut, 1), (first + 1, 0)).cumsum(dtype=np.int32),
-            spliced(stub_of, link_cut, elements.repeat(readers)).astype(np.int32),
-        )
-        parameters = {g.name: np.zeros(g.shape) for g in groups if g.part is Basic.parameter}
-        netlist = Netlist(survey.name, Structure(survey.name, unrolled), parameters, frozenset())
-        builder = CircuitBuilder(
-            netlist, construction, spliced(returning != 0, link_cut, gradients != NEVER)
-        )
+        builder = CircuitBuilder(netlist, construction, returning != 0)
+        links = copies.repeat(operands) * (senders != NOBODY)
         self.circuit = replace(
             CONSTRUCTIONS[construction].build(builder),
             pruning=survey.pruning,
-            copies=Copies(
-                np.pad(spliced(copies, row_cut, 0), (first, 0)),
-                spliced(copies.repeat(operands) * (senders != NOBODY), link_cut, 0),
-            ),
+            copies=Copies(np.pad(copies, (stubs, 0)), links),
         )
-        self._delays = {
-            name: each[list(numbers)].repeat(counts) for name, each in survey.delays.items()
-        }
-        links = np.arange(len(netlist.source))
-        self.reader_links = links[link_cut : link_cut + len(gradients)]
-        self.operand_links = np.delete(links, self.reader_links)
+        self._delays = {name: x[list(numbers)].repeat(counts) for name, x in survey.delays.items()}
         self._given = np.full(self.circuit.signal_count, NEVER, np.int32)
-        self._given[builder.forward[stub_of]] = arrivals
+        self._given[builder.forward[source]] = arrivals
         self._given[builder.backward[self.reader_links]] = gradients
 
     def schedule(self, control: int = NEVER) -> Schedule:
@@ -147,19 +74,30 @@ class Sample:
         return schedule(self.circuit, self._delays, given=given)
 
 
-def _stubs(survey: Survey, senders: Any) -> tuple[list[tuple[int, Group, int]], Any]:
-    """The groups of stubs, each with its sender's group and its size; and each link's stub.
+def _netlist(
+    name: str, like: Sequence[Group], sizes: Sequence[int], operands: Any, source: Indices
+) -> Netlist:
+    top = max(group.rank for group in like) + 1
+    groups = tuple(
+        Group(str(i), g.layer, g.part, (size,), top if g.part is Basic.output else g.rank)
+        for i, (g, size) in enumerate(zip(like, sizes, strict=True))
+    )
+    bounds = np.cumsum([0, *sizes], dtype=np.int32)
+    place = np.arange(bounds[-1], dtype=np.int32) - bounds[:-1].repeat(sizes)
+    first_link = np.cumulative_sum(operands, dtype=np.int32, include_initial=True)
+    parameters = {g.name: np.zeros(g.shape) for g in groups if g.part is Basic.parameter}
+    structure = Structure(name, Unrolled(groups, bounds, place, first_link, source))
+    return Netlist(name, structure, parameters, frozenset())
 
-    A stub has its sender's layer and rank, and is a parameter if it carries one.
-    """
-    groups = {}
+
+def _stubs(survey: Survey, senders: Any) -> tuple[list[tuple[int, Group, int]], Any]:
+    """The groups of stubs, each with its sender's group and its size; and each link's stub."""
+    groups = {NOBODY: Group("", "input", Basic.input, (), 0)}
     # Even what nothing reads has its layer listed.
-    for sender in {*np.unique(senders).tolist(), *survey.unread}:
-        like = survey.groups[sender] if sender != NOBODY else Group("", "input", Basic.input, (), 0)
-        carries_weight = (
-            sender != NOBODY and survey.nodes[sender // GROUPS].group.part is Basic.parameter
-        )
-        groups[sender] = replace(like, part=Basic.parameter if carries_weight else Basic.input)
+    for sender in {*np.unique(senders).tolist(), *survey.unread} - {NOBODY}:
+        is_weight = survey.nodes[sender // GROUPS].group.part is Basic.parameter
+        part = Basic.parameter if is_weight else Basic.input
+        groups[sender] = replace(survey.groups[sender], part=part)
     order = sorted(groups, key=lambda n: (groups[n].part is Basic.parameter, groups[n].rank, n))
     turns = np.zeros(len(survey.groups) + 1, int)
     turns[order] = range(len(order))

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from selfdual.counting.sample import NOBODY, Operand, Sample, Specimens
+from selfdual.counting.sample import Sample
+from selfdual.counting.specimens import NOBODY, Operand, Specimens
 from selfdual.counting.survey import Survey
 from selfdual.graph.nodes import Basic
 from selfdual.timing.schedule import HELD, NEVER

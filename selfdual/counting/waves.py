@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfdual.counting.sample import NOBODY, Operand, Sample, Specimens
+from selfdual.counting.sample import Sample
+from selfdual.counting.specimens import NOBODY, Operand, Specimens
 from selfdual.counting.survey import BRANCHES, GROUPS, OWN, PRODUCTS, Survey
 from selfdual.counting.transits import FORWARD, Transits
 from selfdual.graph.classes import RESULT, Classes

@@ -5,7 +5,7 @@ classes by itself, so the work follows the axes' lengths and not their product.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
@@ -68,29 +68,54 @@ def _axis(
         return _Axis(np.zeros(min(length, 1), int), np.full(min(length, 1), length // (size or 1)))
     indexes = feed.indexes(axis, np.arange(length))
     columns = [
-        labels(np.moveaxis(x, axis, 0))[index]
+        _slices(np.moveaxis(x, axis, 0), index)
         for side, index in zip(varying, indexes, strict=True)
         for x in side
     ]
-    keys = labels(np.stack(columns, 1)) if columns else np.zeros(length, int)
+    keys = labels(columns) if columns else np.zeros(length, int)
     if onto is None or size == 1:
-        return _Axis(*np.unique(keys, return_index=True, return_counts=True)[1:])
+        return _Axis(one_of_each(keys), np.bincount(keys))
 
     # Indexes are alike if they have the same classes of entries, each as often.
-    _, entries, counts = np.unique(
-        indexes[onto] * np.int64(length) + keys, return_index=True, return_counts=True
-    )
+    pairs = labels([indexes[onto], keys])
+    entries, counts = one_of_each(pairs), np.bincount(pairs)
     owners = indexes[onto][entries]
     turn = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    table = np.zeros((size, turn.max() + 1, 2), np.int64)
-    table[owners, turn] = np.stack([keys[entries], counts], 1)
-    kinds = labels(table)
-    first = np.unique(kinds, return_index=True)[1][kinds[owners]] == owners
-    return _Axis(entries[first], counts[first], kinds[owners[first]], kinds)
+    table = np.zeros((size, turn.max() + 1), np.int64)
+    table[owners, turn] = 1 + labels([keys[entries], counts])
+    kinds = labels([_slices(table, slice(None))])
+    chosen = one_of_each(kinds)[kinds[owners]] == owners
+    return _Axis(entries[chosen], counts[chosen], kinds[owners[chosen]], kinds)
 
 
-def labels(rows: Compact) -> Compact:
-    """Numbers from 0 up, equal where the rows are."""
-    table = np.ascontiguousarray(rows).reshape(len(rows), -1)
-    whole = table if table.shape[1] == 1 else table.view(f"V{table[0].nbytes}")
-    return np.unique(whole.ravel(), return_inverse=True)[1]
+def _slices(tensor: Compact, index: Any) -> Any:
+    """A number for each of these slices along the first axis, equal where they are."""
+    table = np.ascontiguousarray(tensor).reshape(len(tensor), -1)
+    if table.shape[1] == 1:
+        return table[index, 0]
+    return np.unique(table.view(f"V{table[0].nbytes}").ravel(), return_inverse=True)[1][index]
+
+
+def labels(columns: Iterable[Compact]) -> Compact:
+    """Numbers from 0 up for the rows of whole numbers, in their order, and equal where they are."""
+    keys: Any = 0
+    span = 1
+    for column in columns:
+        low = int(column.min())
+        if span * (own := int(column.max()) - low + 1) > 4 * len(column) and span > 1:
+            span = int((keys := _ranks(keys, span)).max()) + 1
+        keys, span = keys * own + (column - np.int64(low)), span * own
+    return _ranks(keys, span)
+
+
+def one_of_each(labelled: Compact) -> Compact:
+    """A place for each label."""
+    places = np.empty(labelled.max() + 1, int)
+    places[labelled] = np.arange(len(labelled))
+    return places
+
+
+def _ranks(keys: Compact, span: int) -> Compact:
+    if span > 4 * len(keys):
+        return np.unique(keys, return_inverse=True)[1]
+    return (np.cumsum(np.bincount(keys) > 0) - 1)[keys]  # much faster than sorting

@@ -36,6 +36,14 @@ def at(array: Compact, index: Sequence[Any]) -> Any:
     return array[tuple(i * (size > 1) for i, size in zip(index, array.shape, strict=True))]
 
 
+def table_of(*columns: Any) -> NDArray[np.int64]:
+    """Whole numbers that broadcast, with a row for each place."""
+    table = np.empty((*np.broadcast_shapes(*map(np.shape, columns)), len(columns)), np.int64)
+    for i, column in enumerate(columns):
+        table[..., i] = column
+    return table.reshape(-1, len(columns))
+
+
 def to_feed(array: Compact, node: Node, feed: Feed, unused: int = 0) -> Compact:
     """A value for each of a node's elements, as one for each place in a feed's result."""
     if feed.picks is None:

@@ -8,7 +8,7 @@ from itertools import groupby
 from selfdual.graph.names import Namespace
 
 NUMBER = re.compile(r"(\d{1,9})")
-BLOCK = re.compile(r"(.*?(?:^|[./]))(\d{1,9})([./].+)", re.DOTALL)  # as in encoder.3.query
+BLOCK = re.compile(r"(.*?(?:^|[./]))(\d{1,9})([./].+)?", re.DOTALL)  # as in encoder.3.query
 
 
 def alike_layers(figures: Mapping[str, Hashable]) -> dict[str, list[str]]:
@@ -27,8 +27,9 @@ def repeated_blocks(layers: Sequence[str]) -> list[tuple[str, list[str]]]:
         parts = BLOCK.fullmatch(layer)
         blocks[(parts[1], parts[2]) if parts else (layer, "")].append(layer)
 
-    def make_up(block: tuple[str, str]) -> tuple[str, set[str]]:
-        return block[0], {layer.removeprefix("".join(block)) for layer in blocks[block]}
+    def make_up(block: tuple[str, str]) -> object:
+        inside = {layer.removeprefix("".join(block)) for layer in blocks[block]}
+        return block if inside == {""} else (block[0], inside)  # a numbered layer is no block
 
     runs = (list(run) for _, run in groupby(blocks, make_up))
     return [

@@ -157,8 +157,9 @@ def test_delays_come_from_a_hardware_file(cli, tmp_path):
 
 def test_the_size_limit_can_be_set(cli, monkeypatch):
     monkeypatch.setenv("SELFDUAL_MAX_LINKS", "100")
-    assert "SELFDUAL_MAX_LINKS allows 100" in cli("compare", "10-10").err
-    assert cli("compare", "3-3").status == 0
+    assert "SELFDUAL_MAX_LINKS allows 100" in cli("simulate", "10-10").err
+    assert cli("simulate", "3-3").status == 0
+    assert not cli("compare", "10-10", "--json").json["run"]
 
 
 def test_a_saved_run_brings_its_chip_and_its_columns_to_every_command(cli, tmp_path):

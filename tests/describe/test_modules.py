@@ -182,7 +182,7 @@ def test_python_and_numpy_cannot_read_a_signal():
         (lambda: sd.Conv2d(1, 1, 3, padding=-1), "padding of Conv2d"),
         (lambda: sd.Conv2d(1, 1, 3)(np.ones((1, 2, 2))), "does not fit"),
         (lambda: sd.Conv2d(2, 1, 3)(np.ones((1, 4, 4))), "takes 2 channel"),
-        (lambda: sd.compile(sd.Conv2d(1, 999, 99), (1, 999, 999)), "too big"),
+        (lambda: sd.compile(sd.Conv2d(1, 9999, 9), (1, 999, 999)), "too big"),
         (lambda: sd.BatchNorm(2)(np.ones((3, 2))), "takes 2 channels"),
         (lambda: sd.Sequential(sd.ReLU), "Give a module"),
     ],
