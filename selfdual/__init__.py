@@ -28,6 +28,8 @@ from selfdual.describe.layers import (
     AvgPool1d as AvgPool1d,
     AvgPool2d as AvgPool2d,
     BatchNorm as BatchNorm,
+    BatchNorm1d as BatchNorm1d,
+    BatchNorm2d as BatchNorm2d,
     Conv1d as Conv1d,
     Conv2d as Conv2d,
     Flatten as Flatten,

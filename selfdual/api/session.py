@@ -23,15 +23,15 @@ class Session:
         self.hardware, self.engine, self.seed = Hardware.of(hardware), engine, seed
         self.last_run: Run | None = None
 
-    def run(self, fetches: Any, feed_dict: Mapping[Signal, ArrayLike] | None = None) -> Any:
+    def run(self, operation: Any, feed_dict: Mapping[Signal, ArrayLike] | None = None) -> Any:
         """The values of a signal, or of a list, tuple or dictionary of them.
 
         Only what they depend on is wired and simulated, each element once. Any signal can be fed.
         If a placeholder with a shape is fed several samples along a first axis, every result has
         that axis too.
         """
-        wanted, feeds = list(leaves(fetches)), feed_dict or {}
-        for each in (*wanted, *feeds) if wanted else [fetches]:
+        wanted, feeds = list(leaves(operation)), feed_dict or {}
+        for each in (*wanted, *feeds) if wanted else [operation]:
             if not isinstance(each, Signal):
                 raise InputError(f"Only signals can be fetched or fed, and {each!r} is not one.")
         needed = list(ordered(wanted, feeds))
@@ -59,4 +59,4 @@ class Session:
             seed=self.seed,
         )
         values = self.last_run.outputs.values()
-        return rebuilt(fetches, (each if several else each[0] for each in values))
+        return rebuilt(operation, (each if several else each[0] for each in values))

@@ -30,9 +30,9 @@ def calibrate(module: Module, /, *data: ArrayLike, **named: ArrayLike) -> None:
     traced, outputs = trace(module, {name: each.shape[1:] for name, each in samples.items()})
     seen_by: dict[BatchNorm, list[Node]] = defaultdict(list)
     for each in ordered(list(outputs.values())):
-        if each.name == "BatchNorm":
+        if isinstance(norm := getattr(each.wiring, "__self__", None), BatchNorm):
             traced.signals(each)  # refuses a wrong shape
-            seen_by[each.callers[-1]].append(each.operands[0])
+            seen_by[norm].append(each.operands[0])
     if not seen_by:
         raise InputError(f"{type(module).__name__} uses no BatchNorm, so has nothing to calibrate.")
     for norm, seen in seen_by.items():

@@ -192,7 +192,8 @@ class BatchNorm(Layer):
         self, channels: int, eps: float = 1e-5, *, mean: ArrayLike = 0, variance: ArrayLike = 1
     ) -> None:
         zeros, self.eps = np.zeros(self._sizes(channels, 1)), eps
-        self.weight, self.bias = Parameter(zeros + 1), Parameter(zeros)
+        self.weight: Parameter | None = Parameter(zeros + 1)
+        self.bias: Parameter | None = Parameter(zeros)
         self.running_mean, self.running_var = Statistic(zeros), Statistic(zeros)
         self.running_mean.value, self.running_var.value = mean, variance
 
@@ -200,7 +201,48 @@ class BatchNorm(Layer):
         if (self.running_var.value + self.eps <= 0).any():
             raise InputError(f"The variance of BatchNorm ({self._origin}) must be positive.")
         channelwise = self.weight, self.bias, self.running_mean, self.running_var
-        return self._wired(partial(operations.batch_norm, epsilon=self.eps), x, *channelwise)
+        return self._wired(self._wiring, x, *channelwise)
+
+    def _wiring(self, net: Builder, x: Signals, *channelwise: Signals) -> Signals:
+        return operations.batch_norm(net, x, *channelwise, epsilon=self.eps)
+
+
+class BatchNorm1d(BatchNorm):
+    """Takes (channels,) or (channels, length). Fixed statistics have no use for `momentum`."""
+
+    ranks: tuple[int, ...] = (1, 2)
+
+    def __init__(
+        self,
+        num_features: int,
+        eps: float = 1e-5,
+        momentum: float | None = 0.1,
+        affine: bool = True,
+        track_running_stats: bool = True,
+        *,
+        mean: ArrayLike = 0,
+        variance: ArrayLike = 1,
+    ) -> None:
+        if not track_running_stats:
+            raise InputError(
+                f"{type(self).__name__} ({origin()}) needs its running statistics, since hardware "
+                "sees one sample at a time. Leave `track_running_stats` on."
+            )
+        super().__init__(num_features, eps, mean=mean, variance=variance)
+        if not affine:
+            self.weight = self.bias = None
+
+    def _wiring(self, net: Builder, x: Signals, *channelwise: Signals) -> Signals:
+        if x.ndim not in self.ranks:
+            axes = " or ".join(map(str, self.ranks))
+            raise InputError(f"It takes {axes} axes, with no batch, but gets shape {x.shape}.")
+        return super()._wiring(net, x, *channelwise)
+
+
+class BatchNorm2d(BatchNorm1d):
+    """Takes (channels, height, width)."""
+
+    ranks = (3,)
 
 
 class LayerNorm(Layer):

@@ -100,13 +100,15 @@ def tournament(net: Builder, rule: Rule, terms: Signals, present: Mask | None = 
 
 
 def reduce(net: Builder, x: Signals, how: str, axis: Axes, keepdims: bool = False) -> Signals:
-    """`how` is sum, mean, max or min."""
+    """`how` is sum, mean, max, min, or squares for the sum of those."""
     axes = normalize_axis_tuple(range(x.ndim) if axis is None else axis, x.ndim)
     count = math.prod(x.shape[each] for each in axes)
     moved = np.moveaxis(x, sorted(axes), range(-len(axes), 0))
     terms = moved.reshape(*moved.shape[: x.ndim - len(axes)], count)
     if how in ("max", "min"):
         result = tournament(net, converters.maximum if how == "max" else converters.minimum, terms)
+    elif how == "squares":
+        result = net.sum_of_products(Dense(), terms, terms)
     else:
         result = scale(net, net.sum(terms), 1 / count if how == "mean" else 1)
     return np.expand_dims(result, axes) if keepdims else result
@@ -125,15 +127,20 @@ def softmax(net: Builder, x: Signals, axis: int = -1, log: bool = False) -> Sign
 def batch_norm(
     net: Builder, x: Signals, *channelwise: Signals, epsilon: float, axis: int = 0
 ) -> Signals:
-    """`channelwise` is weight, bias, mean and variance. A signal costs one synapse and adder."""
+    """`channelwise` is weight and bias, if any, and then mean and variance.
+
+    A signal costs one synapse and adder.
+    """
     if x.shape[axis : axis + 1] != channelwise[0].shape:
         raise InputError(
             f"It takes {channelwise[0].size} channels along axis {axis}, but gets shape {x.shape}."
         )
     spread = (-1,) + (1,) * (x.ndim - axis - 1)
-    weight, bias, mean, variance = (each.reshape(spread) for each in channelwise)
-    gain = multiply(net, weight, net.apply(converters.inverse_deviation(epsilon), variance))
-    shift = subtract(net, bias, multiply(net, mean, gain))
+    *affine, mean, variance = (each.reshape(spread) for each in channelwise)
+    gain = net.apply(converters.inverse_deviation(epsilon), variance)
+    gain = multiply(net, affine[0], gain) if affine else gain
+    shift = scale(net, multiply(net, mean, gain), -1)
+    shift = add(net, affine[1], shift) if affine else shift
     return net.adder(multiply(net, gain, x), shift)
 
 

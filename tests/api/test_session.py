@@ -23,6 +23,10 @@ def test_ax_plus_b(x, engine):
     assert sd.Session(engine=engine).run(affine(x), {x: [1, 2]}).tolist() == [51, 111]
 
 
+def test_arguments_go_by_name(x):
+    assert sd.Session().run(operation=affine(x), feed_dict={x: [1, 2]}).tolist() == [51, 111]
+
+
 def test_an_unrelated_branch_does_not_fire(x):
     session, other = sd.Session(), sd.Placeholder(name="other")
     y, unrelated = affine(x), sd.tanh(x * other)

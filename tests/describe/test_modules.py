@@ -184,6 +184,8 @@ def test_python_and_numpy_cannot_read_a_signal():
         (lambda: sd.Conv2d(2, 1, 3)(np.ones((1, 4, 4))), "takes 2 channel"),
         (lambda: sd.compile(sd.Conv2d(1, 999, 99), (1, 999, 999)), "too big"),
         (lambda: sd.BatchNorm(2)(np.ones((3, 2))), "takes 2 channels"),
+        (lambda: sd.BatchNorm2d(2)(np.ones((2, 2, 2, 2))), "takes 3 axes, with no batch"),
+        (lambda: sd.BatchNorm1d(2, track_running_stats=False), "needs its running statistics"),
         (lambda: sd.Sequential(sd.ReLU), "Give a module"),
     ],
 )

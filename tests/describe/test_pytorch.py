@@ -121,3 +121,17 @@ def test_tensors_that_require_gradients_are_samples_too():
     for given in (x, list(x), {"x": x}):
         np.testing.assert_array_equal(sd.predict("2-2", given), expected)
     assert sd.train("2-2", (x, 2 * x), epochs=1).samples == 2
+
+
+@pytest.mark.parametrize("affine", [False, True])
+@pytest.mark.parametrize(
+    ("name", "shape"), [("BatchNorm1d", (2,)), ("BatchNorm1d", (2, 3)), ("BatchNorm2d", (2, 3, 2))]
+)
+def test_batch_norm_goes_by_pytorchs_names(name, shape, affine):
+    options = {"num_features": 2, "eps": 0.1, "momentum": 1.0, "affine": affine}
+    ours, theirs = getattr(sd, name)(**options), getattr(nn, name)(**options).double()
+    data = torch.tensor(np.random.default_rng(0).normal(3, 2, (8, *shape)))
+    sd.calibrate(ours, data)
+    channels = data.swapaxes(0, 1).reshape(2, -1)
+    theirs.running_mean, theirs.running_var = channels.mean(1), channels.var(1, correction=0)
+    assert_matches(theirs, sd.compile(ours, shape), data[:1].clone())

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from selfdual.describe import operations, windows
-from selfdual.describe.onnx import recurrent
+from selfdual.describe import operations
+from selfdual.describe.onnx import normalising, recurrent, sliding
+from selfdual.describe.onnx.attention import attention
+from selfdual.describe.onnx.einsum import einsum
+from selfdual.describe.onnx.resizing import resize
 from selfdual.errors import InputError
 from selfdual.graph.signals import Signals
-from selfdual.graph.windows import Window
 from selfdual.netlist.builder import Builder
 from selfdual.rules import converters
 from selfdual.rules.converters import exp, log, maximum, minimum, tanh, where
@@ -29,18 +31,20 @@ MEASURES = frozenset({"Shape", "Size"})  # read only a shape, so their results a
 # The operands that shape the hardware and are no part of it. They must be constants.
 SETTINGS: dict[str, Ints] = {
     **dict.fromkeys(("Expand", "Gather", "GatherElements", "GatherND", "Reshape", "Split"), (1,)),
-    **dict.fromkeys(("Squeeze", "Tile", "Unsqueeze", "Pow", "CastLike"), (1,)),
-    **dict.fromkeys(("ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"), (1,)),
+    **dict.fromkeys(("Squeeze", "Tile", "Unsqueeze", "Pow", "CastLike", "Trilu"), (1,)),
+    **dict.fromkeys(("ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"), (1,)),
     **dict.fromkeys(("SequenceAt", "SplitToSequence"), (1,)),
     **dict.fromkeys(recurrent.CELLS, (4,)),
+    "Attention": (3, 6),
     "Dropout": (1, 2),
     "Pad": (1, 3),
+    "Resize": (1, 2, 3),
     "Slice": (1, 2, 3, 4),
 }
 # The operands that are statistics or limits, and so are not trained.
 FIXED: dict[str, Ints] = {
     "BatchNormalization": (3, 4),
-    **dict.fromkeys(("Greater", "GreaterOrEqual", "Less", "LessOrEqual"), (0, 1)),
+    **dict.fromkeys(("Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"), (0, 1)),
     **dict.fromkeys(recurrent.CELLS, (5, 6)),
     "Clip": (1, 2),
     "Div": (1,),
@@ -48,8 +52,10 @@ FIXED: dict[str, Ints] = {
 }
 # The operators that begin a layer. Any other belongs to the layer that it reads.
 LAYERS = frozenset({
-    "AveragePool", "BatchNormalization", "Conv", "Gemm", "GlobalAveragePool", "GlobalMaxPool",
-    "LayerNormalization", "LogSoftmax", "MatMul", "MaxPool", "Softmax", *recurrent.CELLS,
+    "Attention", "AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "Einsum", "Gemm",
+    "GlobalAveragePool", "GlobalMaxPool", "GroupNormalization", "InstanceNormalization",
+    "LayerNormalization", "LogSoftmax", "MatMul", "MaxPool", "Resize", "RMSNormalization",
+    "Softmax", *recurrent.CELLS,
 })  # fmt: skip
 
 
@@ -70,13 +76,22 @@ def _gelu_tanh(x: Any) -> Any:
     return 0.5 * x * (1 + tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x**3)))
 
 
+@element(name="root", domain=converters.POSITIVE)
+def _root(x: Any) -> Any:
+    return where(x <= 0, 0, converters.sqrt(x))  # so that a vector of zeros has a gradient: 0
+
+
 FORMULAS: dict[str, Callable[..., Any]] = {
+    "And": lambda a, b: where(a, b, 0),  # a truth is a signal of 0 or 1
     "Ceil": lambda x: -converters.floor(-x),
     "Cos": lambda x: converters.sin(x + np.pi / 2),
     "Elu": lambda x, *, alpha=1.0: where(x <= 0, alpha * (exp(x) - 1), x),
+    "Equal": lambda a, b: (a <= b) & (b <= a),
     "HardSigmoid": lambda x, *, alpha=0.2, beta=0.5: _clipped(alpha * x + beta),
     "HardSwish": lambda x: x * _clipped(x / 6 + 0.5),
     "Mish": lambda x: x * tanh(_softplus(x)),
+    "Not": lambda a: where(a, 0, 1),
+    "Or": lambda a, b: a | b,
     "PRelu": lambda x, slope: where(x <= 0, slope * x, x),
     "Round": _round,
     "Selu": lambda x, *, alpha=1.6732631921768188, gamma=1.0507010221481323: (
@@ -86,6 +101,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "Softplus": _softplus,
     "Softsign": lambda x: converters.rational(x, 1),
     "Swish": lambda x, *, alpha=1.0: x * converters.sigmoid(alpha * x),
+    "Xor": lambda a, b: (a < b) | (b < a),
 }
 RULES = {
     "Abs": converters.absolute,
@@ -139,37 +155,6 @@ def _gemm(
     return scaled if bias is None else net.adder(scaled, bias)
 
 
-def _window(
-    kernel_shape: Ints,
-    auto_pad: str = "NOTSET",
-    pads: Ints = (),
-    strides: Ints = (),
-    dilations: Ints = (),
-    ceil_mode: int = 0,
-) -> Window:
-    rank = len(kernel_shape)
-    pads = pads if pads and auto_pad != "VALID" else (0,) * 2 * rank
-    explicit = list(zip(pads[:rank], pads[rank:], strict=True))
-    padding = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower"}.get(auto_pad, explicit)
-    ones = (1,) * rank
-    return Window(kernel_shape, strides or ones, dilations or ones, padding, ceil_mode > 0)
-
-
-def _conv(
-    net: Builder, x: Signals, w: Signals, b: Signals | None = None, *, group: int = 1, **shape: Any
-) -> Signals:
-    shape["kernel_shape"] = w.shape[2:]
-    return windows.convolve(net, x, w, b, window=_window(**shape), groups=group)
-
-
-def _max_pool(net: Builder, x: Signals, *, storage_order: int = 0, **shape: Any) -> Signals:
-    return windows.max_pool(net, x, _window(**shape))
-
-
-def _average_pool(net: Builder, x: Signals, *, count_include_pad: int = 0, **shape: Any) -> Signals:
-    return windows.average_pool(net, x, _window(**shape), bool(count_include_pad))
-
-
 def _global_pool(how: str, net: Builder, x: Signals) -> Signals:
     return operations.reduce(net, x, how, range(2, x.ndim), keepdims=True)
 
@@ -189,22 +174,21 @@ def _reduce(
     return operations.reduce(net, x, how, chosen or None, bool(keepdims))
 
 
+def _length(net: Builder, x: Signals, axes: Any = None, **options: int) -> Signals:
+    if options.get("noop_with_empty_axes") and (axes is None or not np.size(axes)):
+        return net.apply(converters.absolute, x)
+    return net.apply(_root, _reduce("squares", net, x, axes, **options))
+
+
+def _triangle(net: Builder, x: Signals, k: Any = None, *, upper: int = 1) -> Signals:
+    rows, columns = np.ogrid[: x.shape[-2], : x.shape[-1]]
+    above = columns - rows - (0 if k is None else k.item())
+    return np.where(above >= 0 if upper else above <= 0, x, net.constant(0))
+
+
 def _across(how: str, net: Builder, *operands: Signals) -> Signals:
     net.check_room(np.broadcast(*operands).size * len(operands), how)
     return operations.reduce(net, np.stack(np.broadcast_arrays(*operands), -1), how, -1)
-
-
-def _batch_norm(
-    net: Builder, *operands: Signals, epsilon: float = 1e-5, momentum: float = 0, **mode: int
-) -> Signals:
-    return operations.batch_norm(net, *operands, epsilon=epsilon, axis=1)
-
-
-def _layer_norm(
-    net: Builder, x: Signals, *affine: Any, axis: int = -1, epsilon: float = 1e-5, **stash: int
-) -> Signals:
-    axes = range(x.ndim)[axis:]
-    return operations.layer_norm(net, x, *affine, axes=axes, epsilon=epsilon)
 
 
 def _clip(
@@ -246,30 +230,39 @@ WIRINGS: dict[str, Callable[..., Signals | list[Signals]]] = {
     **{name: partial(_across, name.lower()) for name in ("Max", "Mean", "Min", "Sum")},
     **{f"Reduce{n}": partial(_reduce, n.lower()) for n in ("Max", "Mean", "Min", "Sum")},
     "Add": operations.add,
-    "AveragePool": _average_pool,
-    "BatchNormalization": _batch_norm,
+    "Attention": attention,
+    "AveragePool": sliding.average_pool,
+    "BatchNormalization": normalising.batch_norm,
     "Cast": lambda net, x, **to: x,
     "CastLike": _cast_like,
     "Clip": _clip,
-    "Conv": _conv,
+    "Conv": sliding.conv,
+    "ConvTranspose": sliding.conv_transpose,
     "Dropout": _dropout,
+    "Einsum": einsum,
     "Gelu": lambda net, x, approximate="none": net.apply(GELUS[approximate], x),
     "Gemm": _gemm,
     "GlobalAveragePool": partial(_global_pool, "mean"),
     "GlobalMaxPool": partial(_global_pool, "max"),
     "Greater": lambda net, a, b: net.apply(converters.less, b, a),
     "GreaterOrEqual": lambda net, a, b: net.apply(converters.at_most, b, a),
-    "LayerNormalization": _layer_norm,
+    "GroupNormalization": normalising.group_norm,
+    "InstanceNormalization": normalising.instance_norm,
+    "LayerNormalization": normalising.layer_norm,
     "LeakyRelu": lambda net, x, alpha=0.01: net.apply(converters.leaky(alpha), x),
     "LogSoftmax": partial(operations.softmax, log=True),
     "MatMul": operations.matmul,
-    "MaxPool": _max_pool,
+    "MaxPool": sliding.max_pool,
     "Mul": operations.multiply,
     "Neg": partial(operations.scale, factor=-1),
     "Pow": _pow,
+    "ReduceL2": _length,
+    "Resize": resize,
+    "RMSNormalization": normalising.rms_norm,
     "Scaler": _scaler,
     "Softmax": operations.softmax,
     "Sub": operations.subtract,
+    "Trilu": _triangle,
 }
-SEVERAL_OUTPUTS = frozenset({"Split", *recurrent.CELLS})
+SEVERAL_OUTPUTS = frozenset({"Attention", "Split", *recurrent.CELLS})
 SUPPORTED = frozenset(WIRINGS) | MOVES | MEASURES

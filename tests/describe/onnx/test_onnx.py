@@ -167,9 +167,9 @@ def test_a_lone_label_gives_way_to_its_scores(path):
 
 
 REFUSED = {
-    "Einsum ('a', 'c'); Magic of vendor ('b'); Cast to other than real numbers ('y')": (
-        '(float[N,4] x) => (int64[N,4] y) { a = Einsum <equation="ij->ij"> (x) b = vendor.Magic(a) '
-        'c = Einsum <equation="ij->ij"> (b) y = Cast <to=7> (c) }',
+    "Hardmax ('a', 'c'); Magic of vendor ('b'); Cast to other than real numbers ('y')": (
+        "(float[N,4] x) => (int64[N,4] y) { a = Hardmax (x) b = vendor.Magic(a) "
+        "c = Hardmax (b) y = Cast <to=7> (c) }",
         {},
     ),
     "loop: 'a' → 'y' → 'a'": ("(float[N,4] x) => (float[N,4] y) { a = Add(x, y) y = Relu(a) }", {}),
@@ -281,8 +281,8 @@ def test_weights_that_are_stored_in_eight_bits(path):
 
 
 def test_a_refusal_is_short_however_many_nodes_it_is_for(path):
-    steps = " ".join(f'x{i + 1} = Einsum <equation="ij->ij"> (x{i})' for i in range(500))
-    with pytest.raises(sd.InputError, match=r"Einsum \('x1', 'x2' and 498 more\)") as refusal:
+    steps = " ".join(f"x{i + 1} = Hardmax (x{i})" for i in range(500))
+    with pytest.raises(sd.InputError, match=r"Hardmax \('x1', 'x2' and 498 more\)") as refusal:
         sd.load(write(path, f"(float[N,4] x0) => (float[N,4] x500) {{ {steps} }}"))
     assert len(str(refusal.value)) < 300
 
