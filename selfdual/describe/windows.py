@@ -10,6 +10,7 @@ from selfdual.describe import operations
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Mask
 from selfdual.graph.names import Shape
+from selfdual.graph.pools import Pooling
 from selfdual.graph.products import Convolution
 from selfdual.graph.signals import Signals
 from selfdual.graph.windows import Window
@@ -73,11 +74,13 @@ def convolve(
 
 def max_pool(net: Builder, x: Signals, window: Window) -> Signals:
     seen, inside, _ = slide(net, x, window)
-    return operations.tournament(net, converters.maximum, seen, inside)
+    largest = operations.tournament(net, converters.maximum, seen, inside)
+    return net.pooled(Pooling.max, window, x, largest)
 
 
 def average_pool(net: Builder, x: Signals, window: Window, count_padding: bool) -> Signals:
     seen, inside, padded = slide(net, x, window)
     counts = (padded if count_padding else inside).sum(-1)
     shares = 1 / np.maximum(counts if np.ptp(counts) else counts.max(), 1)
-    return net.synapse(net.constant(shares), operations.total(net, seen, inside))
+    means = net.synapse(net.constant(shares), operations.total(net, seen, inside))
+    return net.pooled(Pooling.padded_mean if count_padding else Pooling.mean, window, x, means)

@@ -16,9 +16,11 @@ from selfdual.graph.layer_graph import LayerGraph
 from selfdual.graph.limits import check_values
 from selfdual.graph.names import Namespace, Shape
 from selfdual.graph.nodes import SOURCES, Basic, Feed, Group, Node, Part, Products
+from selfdual.graph.pools import Pool, Pooling
 from selfdual.graph.products import Form
 from selfdual.graph.signals import FEW, SIGNAL, Read, Signals, nodes_of
 from selfdual.graph.unrolling import factors, terms
+from selfdual.graph.windows import Window
 from selfdual.rules.rule import Rule
 
 
@@ -31,6 +33,7 @@ class GraphBuilder:
         self.parameters: dict[str, Floats] = {}
         self.frozen: set[str] = set()
         self._nodes: list[Node] = []
+        self._pools: list[Pool] = []
         self._starts = [0]  # of each node, and of the next
         self._held: list[bool] = []
         self._adding_bias: list[int] = []
@@ -169,6 +172,11 @@ class GraphBuilder:
         empty = np.broadcast_to(counts == 0, feed.result).reshape(shape)
         return self._with_zeros(sums, empty) if bias is None else np.where(empty, bias, sums)
 
+    def pooled(self, how: Pooling, window: Window, x: Signals, result: Signals) -> Signals:
+        """`result`, with a record that it is a pool of `x`. This makes no elements."""
+        self._pools.append(Pool(how, window, self._read(x, "A pool"), self._read(result, "A pool")))
+        return result
+
     def check_room(self, more: int, name: str) -> None:
         """Refuse to go on if a tensor of so many signals would pass the size limit."""
         check_values(more, f"Network '{self.name}', at '{self._layer or name}',", self._starts[-1])
@@ -177,7 +185,7 @@ class GraphBuilder:
         for part in (Basic.input, Basic.output):
             if not any(node.group.part is part and node.size for node in self._nodes):
                 raise InputError(f"Network '{self.name}' has no {part.name}. Give it one.")
-        graph = LayerGraph(tuple(self._nodes))
+        graph = LayerGraph(tuple(self._nodes), tuple(self._pools))
         return graph.with_biases_joined(self._adding_bias) if self._adding_bias else graph
 
     def _one_by_one(self, feed: Feed, shape: Shape) -> Signals:

@@ -11,6 +11,7 @@ import numpy as np
 from selfdual.graph.classes import Classes
 from selfdual.graph.compact import Compact, PerSignal, to_feed
 from selfdual.graph.nodes import Basic, Feed, Group, Node
+from selfdual.graph.pools import Pool
 
 
 class Size(NamedTuple):
@@ -23,6 +24,7 @@ class LayerGraph:
     """It may have elements that reach no output. They are not *live*, and count for nothing."""
 
     nodes: tuple[Node, ...]
+    pools: tuple[Pool, ...] = ()
 
     @cached_property
     def readers(self) -> PerSignal:
@@ -90,7 +92,7 @@ class LayerGraph:
             group = replace(node.group, name=old.group.name, layer=old.group.layer)
             nodes[number] = Node(group, node.start, (*terms, bias))
             nodes[read.nodes[0]] = replace(old, feeds=())
-        return LayerGraph(tuple(nodes))
+        return replace(self, nodes=tuple(nodes))
 
 
 def total(values: Compact, node: Node) -> int:

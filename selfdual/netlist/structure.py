@@ -19,16 +19,11 @@ MADE_FOR_EACH_KEPT = 16  # a link that is dropped takes so much less memory than
 @dataclass(frozen=True, eq=False)
 class Structure:
     name: str
-    given: LayerGraph | Unrolled
-
-    @property
-    def graph(self) -> LayerGraph | None:
-        return self.given if isinstance(self.given, LayerGraph) else None
+    graph: LayerGraph
 
     @cached_property
     def unrolled(self) -> Unrolled:
-        if isinstance(graph := self.given, Unrolled):
-            return graph
+        graph = self.graph
         if 2 * graph.links_made > most_links():  # each may bring half a branch point's link
             links = max(graph.size.links, graph.links_made // MADE_FOR_EACH_KEPT)
             check_size(links, f"Network '{self.name}'", graph.size.products)
@@ -36,23 +31,20 @@ class Structure:
 
     @property
     def links(self) -> int:
-        graph = self._large_graph
-        return graph.size.links if graph else len(self.unrolled.source)
+        return self.graph.size.links if self._is_large else len(self.unrolled.source)
 
     def terminals(self, part: Basic) -> list[Group]:
-        groups = (node.group for node in self.graph.nodes) if self.graph else self.unrolled.groups
-        return [group for group in groups if group.part is part]
+        return [node.group for node in self.graph.nodes if node.group.part is part]
 
     def unreached(self) -> Iterator[str]:
         """The names of the elements that reach no output."""
-        assert self.graph
-        if not self._large_graph:
+        if not self._is_large:
             groups, bounds, place, *_ = self.unrolled
             kept = {group.name: place[bounds[g] : bounds[g + 1]] for g, group in enumerate(groups)}
         for number, node in enumerate(self.graph.nodes):
             if not node.feeds or (group := node.group).part is Basic.output:
                 continue
-            if self._large_graph:
+            if self._is_large:
                 lost = np.broadcast_to(self.graph.readers[number] == 0, group.shape).ravel()
             elif len(own := kept.get(group.name, place[:0])) < node.size:
                 lost = ~np.isin(np.arange(node.size), own)
@@ -63,6 +55,5 @@ class Structure:
             yield from (indexed(group.name, group.shape, i) for i in np.flatnonzero(lost).tolist())
 
     @property
-    def _large_graph(self) -> LayerGraph | None:
-        graph = self.graph
-        return graph if graph and 2 * graph.links_made > min(FEW_LINKS, most_links()) else None
+    def _is_large(self) -> bool:
+        return 2 * self.graph.links_made > min(FEW_LINKS, most_links())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from selfdual.elements.serialising import rule_data
-from selfdual.netlist.serialising import netlist_data
+from selfdual.graph.serialising import group_data, rules_of
 from selfdual.rules.losses import Evaluator
 from selfdual.training.plan import TrainingPlan
 
@@ -18,14 +18,16 @@ PRUNING, LOSS, STARTING_WEIGHTS = "other pruning", "another loss", "other starti
 
 def digests_of(plan: TrainingPlan) -> dict[str, str]:
     """Of all that a resumed run must share, beside its recipe."""
-    structure, arrays = netlist_data(plan.circuit.netlist)
+    netlist = plan.circuit.netlist
+    rules = rules_of(netlist.groups)
+    groups = [group_data(group, rules) for group in netlist.groups]
     return {
-        "another network": digest(structure["rules"], structure["groups"], arrays["source"]),
-        "other frozen parameters": digest(structure["frozen"]),
+        "another network": digest(list(map(rule_data, rules)), groups, netlist.source),
+        "other frozen parameters": digest(sorted(netlist.frozen)),
         PRUNING: digest(plan.circuit.backward_inlet >= 0),
         "other data": digest(plan.inputs, plan.targets),
         LOSS: loss_digest(plan.scorer.evaluator),
-        STARTING_WEIGHTS: digest(arrays["weights"]),
+        STARTING_WEIGHTS: digest(netlist.flat_parameters()),
     }
 
 

@@ -10,15 +10,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from random_networks import random_netlist
 
 import selfdual as sd
-from selfdual.netlist.serialising import netlist_data, netlist_from
 from selfdual.training import loop, saved
 from selfdual.training.digests import checksum
 
 X = 100 + 10 * np.random.default_rng(0).normal(size=(40, 2))
 DATA = X, np.where(X[:, 0] > X[:, 1], "tall", "wide")
+FORMAT_1 = Path(__file__).parent / "format_1/momentum"
 NOISY = {
     "numbers": {"fixed": "16.12", "rounding": "stochastic"},
     "imperfections": {"backward_noise": 0.01, "mismatch": 0.05},
@@ -43,9 +42,8 @@ def rewrite(run, manifest=None, sealed=True, **changes):
 
 
 def test_a_run_of_format_1_still_loads():
-    run = Path(__file__).parent / "format_1/momentum"
-    assert sd.predict(run, [[120, 90], [90, 120]]).tolist() == ["tall", "wide"]
-    recipe = sd.load(run).recipe
+    assert sd.predict(FORMAT_1, [[120, 90], [90, 120]]).tolist() == ["tall", "wide"]
+    recipe = sd.load(FORMAT_1).recipe
     assert (recipe.optimiser.name, recipe.hardware.numbers.fixed) == ("momentum", "16.12")
 
 
@@ -196,11 +194,9 @@ def test_overwriting_has_to_be_asked_for(run):
         ({"manifest": {"samples": 64}, "sealed": False}, "changed after it was saved"),
         ({"weights": lambda a: -a, "sealed": False}, "changed after it was saved"),
         ({"overflows": lambda a: a[:, None], "sealed": False}, "changed after it was saved"),
-        ({"source": lambda a: np.where(a == 2, 3, a)}, "the links"),  # two readers, and none
         ({"manifest": {"network": {}}}, "lacks 'rules'"),
-        ({"source": lambda a: a + 1000}, "the links"),
-        ({"source": lambda a: a[::-1]}, "the ranks"),
-        ({"first_link": lambda a: a[:-1]}, "the numbering"),
+        ({"indexes": lambda a: a + 1000}, "the links"),
+        ({"indexes": lambda a: a[::-1]}, "the links"),
         ({"weights": lambda a: a[1:]}, "the weights"),
         ({"weights": lambda a: a * np.nan}, "nan"),
         ({"weights": lambda a: a.astype(object)}, "not a whole NumPy file of numbers"),
@@ -212,17 +208,27 @@ def test_a_damaged_run_is_refused(damage, message, run):
         sd.load(run)
 
 
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        ({"source": lambda a: np.where(a == 2, 3, a)}, "the links"),  # two readers, and none
+        ({"source": lambda a: a + 1000}, "the links"),
+        ({"source": lambda a: a[::-1]}, "the ranks"),
+        ({"first_link": lambda a: a[:-1]}, "the numbering"),
+    ],
+)
+def test_a_damaged_run_of_format_1_is_refused(damage, message, tmp_path):
+    rewrite(run := FORMAT_1.copy(tmp_path / "run"), **damage)
+    with pytest.raises(sd.InputError, match=message):
+        sd.load(run)
+
+
 def test_classes_that_do_not_suit_the_output_are_refused(run):
     recipe = sd.load(run).recipe.model_dump(mode="json")
     recipe["coding"]["outputs"]["y"]["classes"].pop()
     rewrite(run, {"recipe": recipe})
     with pytest.raises(sd.InputError, match="its classes are for another output"):
         sd.load(run)
-
-
-def test_no_sound_network_is_taken_for_a_damaged_one():
-    for network in map(random_netlist, range(100)):
-        np.testing.assert_array_equal(netlist_from(*netlist_data(network)).source, network.source)
 
 
 def test_a_truncated_run_is_refused(run):

@@ -1,12 +1,19 @@
 """Networks written as ONNX, judged by onnxruntime and by importing them again."""
 
+from collections import Counter
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 from onnx_models import assert_runs_like_onnxruntime, classifier, runtime, write
+from random_networks import random_netlist
 
 import selfdual as sd
+from selfdual.describe import windows
 from selfdual.describe.builtin import ELEMENT_NAMES
+from selfdual.graph.windows import Window
+from selfdual.netlist.values import evaluate
 
 
 @sd.element(partials=lambda x: 1, approximate=True)
@@ -31,8 +38,30 @@ class Mixed(sd.Module):
 def exported(network, folder):
     path = sd.export_onnx(network, folder / "out.onnx")
     onnx.checker.check_model(path, full_check=True)
-    assert_runs_like_onnxruntime(network, path, 3)
+    rng = np.random.default_rng(0)
+    inputs = {name: rng.normal(size=(3, *shape)) for name, shape in network.inputs.items()}
+    found = runtime(path, inputs)
+    for i in range(3):
+        for name, value in evaluate(network, {n: x[i] for n, x in inputs.items()}).items():
+            np.testing.assert_allclose(found[name][i], value.astype("f"), 1e-4, 1e-4, strict=True)
     return path
+
+
+def operators(path):
+    return [node.op_type for node in onnx.load(path).graph.node]
+
+
+def assert_comes_back(network, path):
+    assert sd.wire(sd.load(path)).links == sd.wire(network).links
+
+
+def small_cnn():
+    steps = sd.Conv2d(1, 4, 3, padding=1), sd.ReLU(), sd.MaxPool2d(3, 2, 1)
+    more = sd.Conv2d(4, 2, 2, padding="same", groups=2, bias=False), sd.AvgPool2d(2)
+    return sd.compile(sd.Sequential(*steps, *more, sd.Flatten(), sd.Linear(8, 2)), x=(1, 8, 8))
+
+
+CNN = ["Conv", "Relu", "MaxPool", "Conv", "AveragePool", "Reshape", "Gemm", "Identity"]
 
 
 @pytest.mark.parametrize("name", ["chain", *sorted(set(ELEMENT_NAMES) - {"log", "sqrt"})])
@@ -44,10 +73,95 @@ def test_built_in_networks(name, tmp_path):
 def test_layer_sizes_become_gemm_nodes_and_come_back_the_same(tmp_path):
     network = sd.load("4-5-3", "relu").with_parameters({"layer1.bias": 0.25})
     path = exported(network, tmp_path)
-    assert [n.op_type for n in onnx.load(path).graph.node] == ["Gemm", "Relu", "Gemm", "Identity"]
+    assert operators(path) == ["Gemm", "Relu", "Gemm", "Identity"]
     again = sd.load(path)
     assert (again.trainable, again.layers) == (network.trainable, network.layers)
     assert sd.wire(again).links == sd.wire(network).links
+
+
+def test_a_trained_cnn_keeps_its_layers_in_its_run(cli, tmp_path):
+    x, network = np.random.default_rng(0).normal(size=(8, 1, 8, 8)), small_cnn()
+    assert operators(exported(network, tmp_path)) == CNN
+    sd.train(network, (x, x[:, 0, 0, :2]), epochs=1, scale=False, out=tmp_path / "run")
+    cli("export", tmp_path / "run", "--onnx", path := tmp_path / "trained.onnx")
+    assert operators(path) == CNN
+    assert_runs_like_onnxruntime(sd.load(tmp_path / "run"), path, 2)
+    assert_comes_back(network, path)
+
+
+def test_a_run_of_format_1_exports_its_dense_layers(tmp_path):
+    run = Path(__file__).parents[2] / "training/format_1/momentum"
+    with np.load(run / "run.npz") as file:
+        assert "indexes" not in file
+    found = operators(path := sd.export_onnx(run, tmp_path / "out.onnx"))
+    assert Counter(found)["Gemm"] == len(sd.load(run).parameters) // 2
+    labels = runtime(path, {"x": [[120, 90], [90, 120]]})["y"].argmax(1)
+    assert labels.tolist() == [0, 1]
+
+
+def test_a_large_network_is_not_unrolled(tmp_path, monkeypatch):
+    monkeypatch.setenv("SELFDUAL_MAX_LINKS", "100")
+    network = sd.compile(sd.Sequential(sd.Conv2d(64, 64, 3), sd.MaxPool2d(2)), x=(64, 32, 32))
+    path = sd.export_onnx(network, tmp_path / "out.onnx")
+    assert operators(path) == ["Conv", "MaxPool", "Identity"]
+
+
+def weights(*shape):
+    return sd.Parameter(np.random.default_rng(0).normal(size=shape))
+
+
+# Of a signal of shape (4, 3, 6).
+WITHOUT_GATHERS = {
+    "transposed and flat": lambda x: x.transpose(2, 0, 1).flatten(),
+    "sliced": lambda x: x[1:, 2, ::-2],
+    "odd strides": lambda x: x[::3, ::2, 1::4],
+    "one signal": lambda x: x[2, 1, 3],
+    "joined": lambda x: sd.concatenate([x[:, :2], sd.tanh(x), weights(4, 1, 6)], 1),
+    "stacked": lambda x: sd.stack([sd.tanh(x[0]), x[1]], -1),
+    "broadcast": lambda x: x * x[0, :, :1] + weights(6),
+    "sums": lambda x: x.mean(1) + x.max((0, 1)),
+    "softmax": lambda x: sd.softmax(x, 1),
+    "rows": lambda x: sd.Linear(6, 5)(x),
+    "weights first": lambda x: weights(5, 3) @ x + weights(5, 1),
+    "a vector": lambda x: x @ weights(6),
+    "stacks of weights": lambda x: x @ weights(2, 1, 6, 2),
+    "scores": lambda x: x @ x.transpose(0, 2, 1),
+    "a dot": lambda x: x[0, 0] @ x[1, 1],
+    "only weights": lambda x: x[0] + weights(3, 2) @ weights(2, 6),
+    "a bias after a turn": lambda x: (x[0] @ weights(6, 2)).T + weights(3),
+    "several images": lambda x: sd.MaxPool1d(2)(sd.Conv1d(3, 1, 3, dilation=2)(x)),
+    "a fixed image": lambda x: x + sd.Conv2d(1, 4, 2, bias=False)(weights(1, 4, 7)),
+    "pools side by side": lambda x: sd.concatenate([sd.MaxPool2d(3, 1, 1)(x), x]),
+}
+
+
+@pytest.mark.parametrize("case", WITHOUT_GATHERS)
+def test_regular_wiring_needs_no_gather_and_comes_back_the_same(case, tmp_path):
+    x = sd.Placeholder((4, 3, 6), "x")
+    network = sd.compile(WITHOUT_GATHERS[case](x))
+    path = exported(network, tmp_path)
+    assert "Gather" not in operators(path)
+    assert_comes_back(network, path)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_windows_of_any_geometry(seed, tmp_path):
+    rng, net = np.random.default_rng(seed), sd.Builder()
+    kernel, stride, dilation = rng.integers([[2], [1], [1]], [[4], [4], [3]], (3, 2)).tolist()
+    window = Window(kernel, stride, dilation, rng.integers(0, 2, (2, 2)).tolist(), seed % 2 > 0)
+    x, w = net.input("x", (2, 6, 7)), net.parameter("w", rng.normal(size=(4, 1, *kernel)))
+    net.output("largest", windows.max_pool(net, x, window))
+    net.output("mean", windows.average_pool(net, x, window, seed % 4 > 1))
+    if not window.ceil:
+        spreads_to = (20, 20) if seed % 3 else None
+        net.output("y", windows.convolve(net, x, w, window=window, groups=2, spreads_to=spreads_to))
+    found = operators(exported(net.netlist(), tmp_path))
+    assert "MaxPool" in found or max(dilation) > 1
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_irregular_wiring(seed, tmp_path):
+    exported(random_netlist(seed, 20), tmp_path)
 
 
 def test_any_module(tmp_path):

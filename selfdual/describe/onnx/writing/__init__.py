@@ -1,0 +1,1 @@
+"""A layer graph written as an ONNX model."""
