@@ -1,5 +1,6 @@
 """A netlist as an ONNX model: the one it came from with new weights, or its layer graph."""
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -18,6 +19,7 @@ from selfdual.rules.rule import Rule
 
 IR_VERSION = 9  # the oldest that has OPSET, so that most runtimes can read the file
 BATCH = "N"
+_CONSTANT = re.compile(r"(.*\.)?constant(_\d+)?")  # as a builder names them
 
 
 def model_of(netlist: Netlist) -> ModelProto:
@@ -79,6 +81,8 @@ def _write(draft: Draft, graph: LayerGraph) -> None:
 
 def _node(tensors: Tensors, graph: LayerGraph, node: Node) -> Tensor:
     draft, group = tensors.draft, node.group
+    if group.part is Basic.parameter and _CONSTANT.fullmatch(group.name):
+        return draft.constant(draft.stored[group.name])  # an import needs such names for its own
     if group.part in SOURCES:
         return Tensor(group.name, group.shape, batched=group.part is Basic.input)
     if group.part is Basic.adder:

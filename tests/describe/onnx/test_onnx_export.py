@@ -99,6 +99,13 @@ def test_a_run_of_format_1_exports_its_dense_layers(tmp_path):
     assert labels.tolist() == [0, 1]
 
 
+def test_constants_leave_their_names_to_an_import(tmp_path):
+    steps = sd.Conv2d(1, 1, 2, padding=2, bias=False), sd.AvgPool2d(2)  # with empty windows
+    network = sd.compile(sd.Sequential(*steps), x=(1, 3, 3))
+    path = exported(network, tmp_path)
+    assert "0.constant" in network.parameters.keys() - sd.load(path).parameters.keys()
+
+
 def test_a_large_network_is_not_unrolled(tmp_path, monkeypatch):
     monkeypatch.setenv("SELFDUAL_MAX_LINKS", "100")
     network = sd.compile(sd.Sequential(sd.Conv2d(64, 64, 3), sd.MaxPool2d(2)), x=(64, 32, 32))
