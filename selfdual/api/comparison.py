@@ -196,7 +196,6 @@ def constructions_for(
 
 
 def _not_run(netlist: Netlist, hardware: Hardware) -> str:
-    assert netlist.structure.graph
     links, products = netlist.structure.graph.size
     size = f"{products:,} multiply-adds" if products else f"{links:,} links"
     unmeasured = "" if hardware.is_ideal else ", nor its deviation on this hardware"

@@ -19,11 +19,9 @@ LINKS_FOR_EACH_NODE = 1000  # running so many takes as long as counting one node
 
 def is_large(netlist: Netlist, hardware: Hardware) -> bool:
     """Whether it is better counted than run, or can only be counted."""
-    if not (graph := netlist.structure.graph):
-        return False
     if any(Pattern(text).has_index for text in hardware.delay.element):
         return netlist.structure.links > most_links()
-    quicker = max(MOST_LINKS_RUN, LINKS_FOR_EACH_NODE * len(graph.nodes))
+    quicker = max(MOST_LINKS_RUN, LINKS_FOR_EACH_NODE * len(netlist.structure.graph.nodes))
     return netlist.structure.links > min(quicker, most_links())
 
 

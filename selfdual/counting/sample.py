@@ -5,7 +5,8 @@ to outputs that stand in for its readers. It answers for both directions of its 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from selfdual.counting.specimens import NOBODY, Rows, Specimens
 from selfdual.counting.survey import GROUPS, Survey
 from selfdual.graph.arrays import Indices
 from selfdual.graph.compact import table_of
-from selfdual.graph.nodes import Basic, Group
+from selfdual.graph.layer_graph import LayerGraph
+from selfdual.graph.nodes import Basic, Group, Node
 from selfdual.netlist.assembly import Unrolled
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.structure import Structure
@@ -74,6 +76,17 @@ class Sample:
         return schedule(self.circuit, self._delays, given=given)
 
 
+@dataclass(frozen=True, eq=False)
+class _Wired(Structure):
+    """Its graph only lists its groups, since unrolling would drop and add elements."""
+
+    arrays: Unrolled
+
+    @cached_property
+    def unrolled(self) -> Unrolled:
+        return self.arrays
+
+
 def _netlist(
     name: str, like: Sequence[Group], sizes: Sequence[int], operands: Any, source: Indices
 ) -> Netlist:
@@ -86,7 +99,8 @@ def _netlist(
     place = np.arange(bounds[-1], dtype=np.int32) - bounds[:-1].repeat(sizes)
     first_link = np.cumulative_sum(operands, dtype=np.int32, include_initial=True)
     parameters = {g.name: np.zeros(g.shape) for g in groups if g.part is Basic.parameter}
-    structure = Structure(name, Unrolled(groups, bounds, place, first_link, source))
+    graph = LayerGraph(tuple(map(Node, groups, bounds.tolist(), strict=False)))
+    structure = _Wired(name, graph, Unrolled(groups, bounds, place, first_link, source))
     return Netlist(name, structure, parameters, frozenset())
 
 

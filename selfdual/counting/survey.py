@@ -26,7 +26,6 @@ PRODUCTS, OWN, BRANCHES = range(GROUPS := 3)
 class Survey:
     def __init__(self, netlist: Netlist, pruning: Pruning | None, delays: Delays) -> None:
         graph = netlist.structure.graph
-        assert graph
         self.name, self.pruning = netlist.name, pruning
         self.nodes, self.readers = graph.nodes, graph.readers
         self.groups = [group for node in self.nodes for group in _groups(node)]

@@ -10,6 +10,7 @@ import numpy as np
 from selfdual.graph.classes import Classes
 from selfdual.graph.compact import Compact, PerSignal, to_feed
 from selfdual.graph.nodes import Basic, Feed, Node
+from selfdual.graph.pools import Pool
 
 
 class Size(NamedTuple):
@@ -22,6 +23,7 @@ class LayerGraph:
     """It may have elements that reach no output. They are not *live*, and count for nothing."""
 
     nodes: tuple[Node, ...]
+    pools: tuple[Pool, ...] = ()
 
     @property
     def signals(self) -> int:
@@ -86,7 +88,7 @@ class LayerGraph:
             group = replace(node.group, name=old.group.name, layer=old.group.layer)
             nodes[number] = Node(group, node.start, (*terms, bias))
             nodes[read.nodes[0]] = replace(old, feeds=())
-        return LayerGraph(tuple(nodes))
+        return replace(self, nodes=tuple(nodes))
 
 
 def total(values: Compact, node: Node) -> int:

@@ -189,8 +189,8 @@ def _put(tree: dict[str, Any], key: Key, value: Any) -> None:
 
 
 def _bytes_for(network: Netlist, counted: bool) -> int:
-    if counted and (graph := network.structure.graph):
-        return BYTES_PER_VALUE * graph.signals
+    if counted:
+        return BYTES_PER_VALUE * network.structure.graph.signals
     return BYTES_PER_LINK * len(network.source)
 
 
