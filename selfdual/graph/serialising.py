@@ -48,7 +48,8 @@ def group_from(data: Data, rules: list[Rule]) -> Group:
 
 def graph_data(graph: LayerGraph) -> tuple[Data, Indices]:
     """Each list of indexes lies in the array, and the JSON has its start and its length."""
-    writer = _Writer(rules_of([group for group, *_ in graph.groups()]))
+    products = [feed.products for node in graph.nodes for feed in node.feeds if feed.products]
+    writer = _Writer(rules_of([*(n.group for n in graph.nodes), *(p.group for p in products)]))
     data = {
         "rules": list(map(rule_data, writer.rules)),
         "nodes": list(map(writer.node, graph.nodes)),

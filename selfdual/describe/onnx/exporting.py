@@ -9,7 +9,7 @@ from onnx import ModelProto, TensorProto, helper, numpy_helper
 
 from selfdual.describe.onnx.graph import OPSET
 from selfdual.describe.onnx.writing import rules, sums, windows
-from selfdual.describe.onnx.writing.draft import Draft, Step, Tensor
+from selfdual.describe.onnx.writing.builder import OnnxBuilder, Step, Tensor
 from selfdual.describe.onnx.writing.reading import Tensors
 from selfdual.errors import InputError
 from selfdual.graph.layer_graph import LayerGraph
@@ -51,14 +51,14 @@ def _written(netlist: Netlist) -> ModelProto:
     for name in netlist.outputs.keys() & {*netlist.inputs, *netlist.parameters}:
         raise InputError(f"In ONNX an output cannot share the name '{name}'. Rename it.")
     taken = [*netlist.inputs, *netlist.parameters, *netlist.outputs]
-    draft = Draft(taken, Tensor(*next(iter(netlist.inputs.items())), batched=True))
-    draft.stored |= {name: _narrowed(name, value) for name, value in netlist.parameters.items()}
-    _write(draft, netlist.structure.graph)
+    builder = OnnxBuilder(taken, Tensor(*next(iter(netlist.inputs.items())), batched=True))
+    builder.stored |= {name: _narrowed(name, value) for name, value in netlist.parameters.items()}
+    _write(builder, netlist.structure.graph)
     inputs, outputs = (
         [helper.make_tensor_value_info(n, TensorProto.FLOAT, [BATCH, *s]) for n, s in t.items()]
         for t in (netlist.inputs, netlist.outputs)
     )
-    nodes, stored = draft.needed_for(netlist.outputs)
+    nodes, stored = builder.needed_for(netlist.outputs)
     return helper.make_model(
         helper.make_graph(nodes, netlist.name, inputs, outputs, stored),
         opset_imports=[helper.make_opsetid("", OPSET)],
@@ -67,29 +67,31 @@ def _written(netlist: Netlist) -> ModelProto:
     )
 
 
-def _write(draft: Draft, graph: LayerGraph) -> None:
-    tensors, pools = Tensors(draft, graph), defaultdict(list)
+def _write(builder: OnnxBuilder, graph: LayerGraph) -> None:
+    tensors, pools = Tensors(builder, graph), defaultdict(list)
     for pool in graph.pools:
         pools[max(pool.x.nodes + pool.result.nodes)].append(pool)
     for number, node in enumerate(graph.nodes):
-        draft.stem = node.group.name
-        tensors.made[number] = draft.expanded(_node(tensors, graph, node), node.group.shape)
+        builder.stem = node.group.name
+        tensors.made[number] = builder.expanded(_node(tensors, graph, node), node.group.shape)
         for pool in pools[number]:
             if result := windows.pool(tensors, pool):
                 tensors.add_pool(pool, result)
 
 
 def _node(tensors: Tensors, graph: LayerGraph, node: Node) -> Tensor:
-    draft, group = tensors.draft, node.group
+    builder, group = tensors.builder, node.group
     if group.part is Basic.parameter and _CONSTANT.fullmatch(group.name):
-        return draft.constant(draft.stored[group.name])  # an import needs such names for its own
+        return builder.constant(
+            builder.stored[group.name]
+        )  # an import needs such names for its own
     if group.part in SOURCES:
         return Tensor(group.name, group.shape, batched=group.part is Basic.input)
     if group.part is Basic.adder:
         return sums.adders(tensors, graph, node)
     reads = node.feeds[0].operands
     if isinstance(group.part, Rule):
-        return rules.applied(draft, group.part, tensors.operands(reads, group.shape))
-    result = draft.batched(tensors.read(reads[0].numbers()))
-    draft.steps[group.name] = Step("Identity", (result,), {})
+        return rules.applied(builder, group.part, tensors.operands(reads, group.shape))
+    result = builder.batched(tensors.read(reads[0].numbers()))
+    builder.steps[group.name] = Step("Identity", (result,), {})
     return result

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from selfdual.describe.onnx.writing.draft import Draft, Tensor
+from selfdual.describe.onnx.writing.builder import OnnxBuilder, Tensor
 from selfdual.graph.arrays import Indices
 from selfdual.graph.compact import compact
 from selfdual.graph.layer_graph import LayerGraph
@@ -25,11 +25,10 @@ class Run(NamedTuple):
 class Tensors:
     """One for each node so far. The results of pools are numbered after all the graph's signals."""
 
-    def __init__(self, draft: Draft, graph: LayerGraph) -> None:
-        self.draft = draft
+    def __init__(self, builder: OnnxBuilder, graph: LayerGraph) -> None:
+        self.builder = builder
         self.made: dict[int, Tensor] = {}
-        last = graph.nodes[-1]
-        self._starts = [*(node.start for node in graph.nodes), last.start + last.size]
+        self._starts = [*(node.start for node in graph.nodes), graph.signals]
         self._pooled: dict[int, tuple[Indices, Indices]] = {}  # by node: signals, and new numbers
 
     def add_pool(self, pool: Pool, result: Tensor) -> None:
@@ -53,40 +52,44 @@ class Tensors:
         numbers = [compact(read.numbers()) for read in reads]
         if np.broadcast_shapes(*(each.shape for each in numbers)) != shape:
             numbers[0] = np.broadcast_to(numbers[0], shape)
-        return [self.draft.trimmed(self.read(each)) for each in numbers]
+        return [self.builder.trimmed(self.read(each)) for each in numbers]
 
     def is_batched(self, numbers: Indices) -> bool:
         return any(self.made[node].batched for node in nodes_of(numbers, self._starts))
 
     def _read(self, numbers: Indices) -> Tensor:
-        draft, nodes = self.draft, nodes_of(numbers, self._starts)
+        builder, nodes = self.builder, nodes_of(numbers, self._starts)
         if not nodes:
-            return draft.constant(np.zeros(numbers.shape, np.float32))
+            return builder.constant(np.zeros(numbers.shape, np.float32))
         if len(nodes) == 1:
-            return arranged(draft, self.made[nodes[0]], numbers - self._starts[nodes[0]])
+            return arranged(builder, self.made[nodes[0]], numbers - self._starts[nodes[0]])
         starts = np.array([self._starts[node] for node in nodes])
         owners = np.searchsorted(starts, numbers, "right") - 1
         cuts = {axis: _changes(owners, axis) for axis in range(-numbers.ndim, 0)}
         if math.prod(len(own) + 1 for own in cuts.values()) <= BLOCKS_FOR_EACH_SOURCE * len(nodes):
             axis = next(axis for axis, own in cuts.items() if len(own))
-            return draft.joined([*map(self._read, np.split(numbers, cuts[axis], axis))], axis)
+            return builder.joined([*map(self._read, np.split(numbers, cuts[axis], axis))], axis)
         sizes = np.array([math.prod(self.made[node].shape) for node in nodes])
-        flat = [draft.reshaped(self.made[n], (int(s),)) for n, s in zip(nodes, sizes, strict=True)]
+        flat = [
+            builder.reshaped(self.made[n], (int(s),)) for n, s in zip(nodes, sizes, strict=True)
+        ]
         places = numbers + (sizes.cumsum() - sizes - starts)[owners]
-        return arranged(draft, draft.joined(flat, -1), places)
+        return arranged(builder, builder.joined(flat, -1), places)
 
 
-def arranged(draft: Draft, x: Tensor, places: Indices) -> Tensor:
+def arranged(builder: OnnxBuilder, x: Tensor, places: Indices) -> Tensor:
     """`x` at these flat places."""
     runs = _runs(places.ravel())
     order = sorted(range(len(runs)), key=lambda axis: -abs(runs[axis].step))
     moving = [runs[axis] for axis in order if runs[axis].step]
     even = math.prod(run.length for run in runs) == places.size
-    if not (even and (sliced := _sliced(draft, x, int(places.flat[0]), moving))):
-        return draft.gathered(draft.reshaped(x, (math.prod(x.shape),)), places)
+    if not (even and (sliced := _sliced(builder, x, int(places.flat[0]), moving))):
+        return builder.gathered(builder.reshaped(x, (math.prod(x.shape),)), places)
     lengths = tuple(runs[axis].length if runs[axis].step else 1 for axis in order)
-    turned = draft.transposed(draft.reshaped(sliced, lengths), np.argsort(order).tolist())
-    return draft.reshaped(draft.expanded(turned, tuple(run.length for run in runs)), places.shape)
+    turned = builder.transposed(builder.reshaped(sliced, lengths), np.argsort(order).tolist())
+    return builder.reshaped(
+        builder.expanded(turned, tuple(run.length for run in runs)), places.shape
+    )
 
 
 def _runs(places: Indices) -> list[Run]:
@@ -102,7 +105,7 @@ def _runs(places: Indices) -> list[Run]:
     return runs
 
 
-def _sliced(draft: Draft, x: Tensor, first: int, runs: list[Run]) -> Tensor | None:
+def _sliced(builder: OnnxBuilder, x: Tensor, first: int, runs: list[Run]) -> Tensor | None:
     """`x` is given an axis for each run, longest step first. None if a run would leave its own."""
     outer, shape, cuts = math.prod(x.shape), [], []
     for length, step in [*runs, Run(1, 1)]:
@@ -115,11 +118,11 @@ def _sliced(draft: Draft, x: Tensor, first: int, runs: list[Run]) -> Tensor | No
             cuts.append((start, last + 1 if stride > 0 else last - 1 - size, stride, length))
             shape.append(size)
         outer = unit
-    x = draft.reshaped(x, tuple(shape))
+    x = builder.reshaped(x, tuple(shape))
     if all(cut[2:] == (1, size) for cut, size in zip(cuts, shape, strict=True)):
         return x
     starts, ends, strides, lengths = zip(*cuts, strict=True)
-    return draft.node("Slice", x, starts, ends, range(-len(shape), 0), strides, shape=lengths)
+    return builder.node("Slice", x, starts, ends, range(-len(shape), 0), strides, shape=lengths)
 
 
 def _changes(owners: np.ndarray, axis: int) -> Indices:

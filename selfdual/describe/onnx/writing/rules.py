@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto
 
-from selfdual.describe.onnx.writing.draft import Draft, Tensor
+from selfdual.describe.onnx.writing.builder import OnnxBuilder, Tensor
 from selfdual.rules import converters
 from selfdual.rules.expression import Op
 from selfdual.rules.rule import Rule
@@ -34,23 +34,26 @@ OPERATORS = {
 }
 
 
-def applied(draft: Draft, rule: Rule, operands: list[Tensor]) -> Tensor:
+def applied(builder: OnnxBuilder, rule: Rule, operands: list[Tensor]) -> Tensor:
     program = rule.program
     if program in OPERATORS:
-        return draft.node(OPERATORS[program], *operands)
+        return builder.node(OPERATORS[program], *operands)
     for slope in program.constants:
         if program == converters.leaky(slope).program:
-            return draft.node("LeakyRelu", *operands, alpha=slope)
-    registers, truths = [*operands, *(draft.constant(np.float32(c)) for c in program.constants)], {}
+            return builder.node("LeakyRelu", *operands, alpha=slope)
+    registers, truths = (
+        [*operands, *(builder.constant(np.float32(c)) for c in program.constants)],
+        {},
+    )
     for op, arguments in program.steps:
         a, *others = (registers[i] for i in arguments)
         if op in COMPARISONS:
-            truth = draft.node(COMPARISONS[op], a, *others)
-            registers.append(draft.node("Cast", truth, to=TensorProto.FLOAT))
+            truth = builder.node(COMPARISONS[op], a, *others)
+            registers.append(builder.node("Cast", truth, to=TensorProto.FLOAT))
             truths[registers[-1]] = truth
         elif op is Op.WHERE:
-            truth = truths.get(a) or draft.node("Less", np.float32(0), draft.node("Abs", a))
-            registers.append(draft.node("Where", truth, *others))
+            truth = truths.get(a) or builder.node("Less", np.float32(0), builder.node("Abs", a))
+            registers.append(builder.node("Where", truth, *others))
         else:
-            registers.append(draft.node(PRIMITIVES[op], a, *others))
+            registers.append(builder.node(PRIMITIVES[op], a, *others))
     return registers[program.results[0]]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from selfdual.describe.onnx.writing import windows
-from selfdual.describe.onnx.writing.draft import Draft, Tensor
+from selfdual.describe.onnx.writing.builder import OnnxBuilder, Tensor
 from selfdual.describe.onnx.writing.reading import Tensors, arranged
 from selfdual.graph.arrays import Indices
 from selfdual.graph.compact import compact
@@ -15,19 +15,19 @@ from selfdual.graph.products import Convolution, Dense
 
 
 def adders(tensors: Tensors, graph: LayerGraph, node: Node) -> Tensor:
-    draft, shape = tensors.draft, node.group.shape
+    builder, shape = tensors.builder, node.group.shape
     if not node.feeds:  # nothing that is live reads it
-        return draft.expanded(draft.constant(np.float32(0)), shape)
+        return builder.expanded(builder.constant(np.float32(0)), shape)
     if all(_is_one_term(feed, node) for feed in node.feeds):
         reads = [feed.operands[0] for feed in node.feeds]
         terms = tensors.operands(reads, shape)
         # An Add of sums and a bias would be read as one adder.
         sums = any(graph.nodes[n].group.part is Basic.adder for read in reads for n in read.nodes)
         plain = len(terms) == 2 and not (sums and terms[0].batched != terms[1].batched)
-        return draft.node("Add" if plain else "Sum", *terms)
+        return builder.node("Add" if plain else "Sum", *terms)
     total, *others = (_brought(tensors, graph, node, feed) for feed in node.feeds)
     for term in others:
-        total = _plus(draft, total, term)
+        total = _plus(builder, total, term)
     return total
 
 
@@ -38,9 +38,9 @@ def _is_one_term(feed: Feed, node: Node) -> bool:
 
 def _brought(tensors: Tensors, graph: LayerGraph, node: Node, feed: Feed) -> Tensor:
     """The sum of one feed's terms, which broadcasts to the node's shape."""
-    draft, operands = tensors.draft, [each.numbers() for each in feed.operands]
+    builder, operands = tensors.builder, [each.numbers() for each in feed.operands]
     if _is_one_term(feed, node):
-        return draft.trimmed(tensors.read(compact(operands[0])))
+        return builder.trimmed(tensors.read(compact(operands[0])))
     form, sums = feed.products.form if feed.products else None, None
     if feed.products and feed.products.swapped:
         operands.reverse()
@@ -50,19 +50,21 @@ def _brought(tensors: Tensors, graph: LayerGraph, node: Node, feed: Feed) -> Ten
         sums = _matrix_product(tensors, *factors)
     sums = sums or _term_by_term(tensors, feed)
     if feed.picks is None:
-        return draft.reshaped(sums, node.group.shape)
-    return arranged(draft, sums, feed.picks.clip(0))
+        return builder.reshaped(sums, node.group.shape)
+    return arranged(builder, sums, feed.picks.clip(0))
 
 
-def _plus(draft: Draft, sums: Tensor, term: Tensor) -> Tensor:
+def _plus(builder: OnnxBuilder, sums: Tensor, term: Tensor) -> Tensor:
     """A bias becomes the third operand of a Gemm or a Conv, where it can."""
-    step, channels = draft.steps.get(sums.name), sums.shape[:1]
+    step, channels = builder.steps.get(sums.name), sums.shape[:1]
     by_channel = term.shape == channels + (1,) * len(sums.shape[1:]) or not term.shape
     is_layer = step and step.operator in ("Conv", "Gemm") and len(step.operands) == 2
     if step and is_layer and by_channel and not term.batched:
-        bias = draft.reshaped(term, channels) if term.shape else draft.expanded(term, channels)
-        return draft.node(step.operator, *step.operands, bias, shape=sums.shape, **step.attributes)
-    return draft.node("Add", sums, term)
+        bias = builder.reshaped(term, channels) if term.shape else builder.expanded(term, channels)
+        return builder.node(
+            step.operator, *step.operands, bias, shape=sums.shape, **step.attributes
+        )
+    return builder.node("Add", sums, term)
 
 
 def _factors(graph: LayerGraph, feed: Feed) -> list[Indices]:
@@ -84,7 +86,7 @@ def _factors(graph: LayerGraph, feed: Feed) -> list[Indices]:
 
 def _matrix_product(tensors: Tensors, a: Indices, b: Indices) -> Tensor:
     """The factors broadcast, and their last axis is summed."""
-    draft, (*shape, terms) = tensors.draft, np.broadcast_shapes(a.shape, b.shape)
+    builder, (*shape, terms) = tensors.builder, np.broadcast_shapes(a.shape, b.shape)
     a, b = (np.broadcast_to(x, (*x.shape[:-1], terms)) for x in (a, b))
     rows, columns = (
         [axis for axis in range(len(shape)) if x.shape[axis] > y.shape[axis]]
@@ -102,33 +104,33 @@ def _matrix_product(tensors: Tensors, a: Indices, b: Indices) -> Tensor:
     matrix = tensors.read(right.mT)
     if shared or matrix.batched:
         sizes = (*stack, math.prod(height), math.prod(width))
-        product = draft.node("MatMul", tensors.read(left), matrix, shape=sizes)
+        product = builder.node("MatMul", tensors.read(left), matrix, shape=sizes)
     elif (x := tensors.read(left.reshape(*height, terms))).batched and not rows:
         by_rows = terms > 1 and bool(right[0, 1] == right[0, 0] + 1)
         matrix = tensors.read(right) if by_rows else matrix
-        product = draft.node("Gemm", x, matrix, shape=(len(right),), transB=int(by_rows))
+        product = builder.node("Gemm", x, matrix, shape=(len(right),), transB=int(by_rows))
     else:
-        product = draft.node("MatMul", x, matrix, shape=(*height, len(right)))
-    product = draft.reshaped(product, (*stack, *height, *width))
-    return draft.transposed(product, np.argsort(shared + rows + columns).tolist())
+        product = builder.node("MatMul", x, matrix, shape=(*height, len(right)))
+    product = builder.reshaped(product, (*stack, *height, *width))
+    return builder.transposed(product, np.argsort(shared + rows + columns).tolist())
 
 
 def _term_by_term(tensors: Tensors, feed: Feed) -> Tensor:
     """Any feed, with a value for each of its entries."""
-    draft, rank = tensors.draft, len(feed.result)
+    builder, rank = tensors.builder, len(feed.result)
     operands = [tensors.read(each.numbers()) for each in feed.operands]
     for axis, indexes in feed.listed.items():
         for side, x in enumerate(operands):
             if not np.array_equal(indexes[side], np.arange(x.shape[axis])):
-                operands[side] = draft.gathered(x, indexes[side], axis - rank)
-    sums = draft.node("Mul", *operands) if feed.products else operands[0]
-    sums = draft.expanded(sums, feed.lengths)
+                operands[side] = builder.gathered(x, indexes[side], axis - rank)
+    sums = builder.node("Mul", *operands) if feed.products else operands[0]
+    sums = builder.expanded(sums, feed.lengths)
     for axis, (*_, into) in feed.listed.items():
         counts = np.bincount(into, minlength=feed.result[axis])
         present = np.arange(counts.max(initial=1)) < counts[:, None]
         table = np.full(present.shape, len(into))
         table[present] = np.argsort(into, kind="stable")
         if not present.all():  # the short sums are filled up with a zero from past the end
-            sums = draft.node("Pad", sums, (0, 1), np.float32(0), [axis - rank])
-        sums = draft.summed(draft.gathered(sums, table, axis - rank), [axis - rank])
-    return draft.summed(sums, [a for a in range(-rank, 0) if sums.shape[a] != feed.result[a]])
+            sums = builder.node("Pad", sums, (0, 1), np.float32(0), [axis - rank])
+        sums = builder.summed(builder.gathered(sums, table, axis - rank), [axis - rank])
+    return builder.summed(sums, [a for a in range(-rank, 0) if sums.shape[a] != feed.result[a]])

@@ -4,7 +4,7 @@ import math
 from itertools import starmap
 from typing import Any
 
-from selfdual.describe.onnx.writing.draft import Draft, Tensor
+from selfdual.describe.onnx.writing.builder import OnnxBuilder, Tensor
 from selfdual.describe.onnx.writing.reading import Tensors
 from selfdual.graph.arrays import Indices
 from selfdual.graph.pools import Pool, Pooling
@@ -23,7 +23,7 @@ def convolution(tensors: Tensors, form: Convolution, weight: Indices, x: Indices
     spans = [window.span(axis, size) for axis, size in enumerate(x.shape[-rank:])]
     pads = [span[side] for side in (0, 1) for span in spans]
     options = {"pads": pads, "dilations": window.dilation, "group": groups}
-    return _slid(tensors.draft, "Conv", window, groups * outputs, image, kernel, **options)
+    return _slid(tensors.builder, "Conv", window, groups * outputs, image, kernel, **options)
 
 
 def pool(tensors: Tensors, record: Pool) -> Tensor | None:
@@ -46,11 +46,11 @@ def pool(tensors: Tensors, record: Pool) -> Tensor | None:
     options: dict[str, Any] = {"count_include_pad": 1} if counts_padding else {}
     x = tensors.read(record.x.numbers().reshape(-1, *sizes))
     options |= {"pads": pads, "dilations": window.dilation}
-    return _slid(tensors.draft, operator, window, x.shape[0], x, **options)
+    return _slid(tensors.builder, operator, window, x.shape[0], x, **options)
 
 
 def _slid(
-    draft: Draft,
+    builder: OnnxBuilder,
     operator: str,
     window: Window,
     channels: int,
@@ -63,7 +63,7 @@ def _slid(
     shape = (*outer, channels, *window.counts(x.shape))
     options |= {"kernel_shape": window.kernel, "strides": window.stride}
     if x.batched and not outer:
-        return draft.node(operator, x, *more, shape=shape, **options)
+        return builder.node(operator, x, *more, shape=shape, **options)
     # The shapes between are not those of a sample, so they are given as one that none has.
-    images = draft.node("Reshape", x, (-1, *x.shape[-rank - 1 :]), shape=(0,))
-    return draft.reshaped(draft.node(operator, images, *more, shape=(0,), **options), shape)
+    images = builder.node("Reshape", x, (-1, *x.shape[-rank - 1 :]), shape=(0,))
+    return builder.reshaped(builder.node(operator, images, *more, shape=(0,), **options), shape)

@@ -25,7 +25,7 @@ class Step(NamedTuple):
     attributes: dict[str, Any]
 
 
-class Draft:
+class OnnxBuilder:
     """Axes are counted from the end, so that they are the same with a batch axis and without."""
 
     def __init__(self, taken: Iterable[str], any_input: Tensor) -> None:
