@@ -26,7 +26,8 @@ def runtime(path, inputs):
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(path, options)
     names = [each.name for each in session.get_outputs()]
-    feeds = {name: np.asarray(value, "f") for name, value in inputs.items()}
+    types = {each.name: each.type[7:-1].replace("float", "f") for each in session.get_inputs()}
+    feeds = {name: np.asarray(value, types[name]) for name, value in inputs.items()}
     return dict(zip(names, session.run(None, feeds), strict=True))
 
 

@@ -114,8 +114,9 @@ class Trial:
         chip = hardware.without_turnaround()
         # The sample is the chip's own signals, which a trained network must not scale again.
         circuit = replace(circuit, netlist=converted(circuit.netlist, Netlist))
+        inputs = unflatten(self.sample, circuit.netlist.inputs)
         return simulate(
-            circuit, self.sample, target=self.targets, hardware=chip, engine=engine, seed=self.seed
+            circuit, inputs, target=self.targets, hardware=chip, engine=engine, seed=self.seed
         )
 
     def error(self, run: Run) -> float:

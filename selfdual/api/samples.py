@@ -12,6 +12,7 @@ from selfdual.data import columns
 from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
 from selfdual.data.encoding import Columns, DataEncoding, Target
 from selfdual.data.frames import Frame
+from selfdual.data.integers import looked_up
 from selfdual.data.sources import as_table, as_target, share_out
 from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, unknown
@@ -31,6 +32,7 @@ def input_rows(given: Samples, netlist: Netlist, reading: Reading) -> dict[str, 
     coding, shapes = recipe_of(netlist).coding, netlist.inputs
     if isinstance(netlist, GradientNetwork):
         return _with_targets(given, netlist, reading)
+    given = looked_up(given, netlist)
     table = as_table(given, reading, coding) or _as_frame(given, coding.columns)
     rows = named_rows(table or given, shapes, "x", reading, coding)
     if not coding.means:

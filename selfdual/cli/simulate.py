@@ -82,10 +82,10 @@ def command(
     if signals and not any(path for option, path in files.items() if option != "schematic"):
         raise InputError("--signals applies to --plot, --report, --vcd and --csv. Add one of them.")
     assigned = _assigned(assignments, network)
-    parameters = {name: each for name, each in assigned.items() if name not in network.inputs}
+    parameters = {name: each for name, each in assigned.items() if name not in _inputs(network)}
     reading = Reading(header=settings["header"], decimal=settings["decimal"])
     given: dict[str, Any] = {} if inputs is None else input_rows(inputs, network, reading)
-    given |= {name: each for name, each in assigned.items() if name in network.inputs}
+    given |= {name: each for name, each in assigned.items() if name not in parameters}
     for name in ("backward", "target"):
         settings[name] = settings[name] and (_numbers(settings[name]) or settings[name])
 
@@ -110,14 +110,18 @@ def command(
         click.echo(f"{told.text()}\n\n{run}" if told else run)
 
 
+def _inputs(network: Netlist) -> list[str]:
+    return [*network.model_inputs | network.inputs]
+
+
 def _assigned(assignments: tuple[str, ...], network: Netlist) -> dict[str, list[float]]:
     assigned: dict[str, list[float]] = {}
     for assignment in assignments:
         name, _, text = (part.strip() for part in assignment.rpartition("="))
         if not name or (values := _numbers(text)) is None:
             raise InputError(f"--set takes NAME=NUMBER or NAME=N1,N2,..., not '{assignment}'.")
-        if name not in network.inputs and name not in network.parameters:
-            raise unknown("input or parameter", name, [*network.inputs, *network.parameters])
+        if name not in _inputs(network) and name not in network.parameters:
+            raise unknown("input or parameter", name, [*_inputs(network), *network.parameters])
         if name in assigned:
             raise InputError(f"--set gives '{name}' twice. For several values, write {name}=1,2.")
         assigned[name] = values

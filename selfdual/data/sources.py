@@ -15,6 +15,7 @@ from selfdual.data import columns
 from selfdual.data.arrays import arrays_for, as_rows, holds_arrays, read_arrays
 from selfdual.data.encoding import Columns, DataEncoding, Target
 from selfdual.data.frames import Frame, is_frame
+from selfdual.data.integers import looked_up, needs_arrays
 from selfdual.data.labels import GAP, Labels
 from selfdual.data.tables import DataTable, Reading
 from selfdual.errors import InputError, listing, missing, unknown
@@ -62,18 +63,22 @@ def load_data(
         elif not (Path(source).suffix or os.path.lexists(source)):
             raise unknown("file or data set", str(source), DATA_SETS)
     if table := as_table(source, reading, known):
+        if netlist.look_ups:
+            raise needs_arrays(netlist)
         return _without_gaps(_from_table(table, netlist, reading, known.columns), reading)
     if reading.target or reading.ignore or reading.header is not None or reading.decimal:
         raise InputError(
             "Only a table has columns to choose from. Leave out target, ignore, header and decimal."
         )
     if isinstance(source, Mapping):
-        source = arrays_for("x", source, netlist.inputs), arrays_for("y", source, netlist.outputs)
+        x = arrays_for("x", source, netlist.model_inputs)
+        source = x, arrays_for("y", source, netlist.outputs)
     if not isinstance(source, tuple | list) or len(source) != 2:
         raise InputError(
             "The data must be a pair (x, y), an .npz file that holds x and y, a table, or one of: "
             f"{listing(DATA_SETS)}."
         )
+    source = looked_up(source[0], netlist), source[1]
     return _without_gaps(_from_pair(*source, netlist, reading, known.columns), reading)
 
 

@@ -14,7 +14,7 @@ from selfdual.describe.module import matching
 from selfdual.describe.scripts import defined_in
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.describe.signal import Signal
-from selfdual.errors import InputError, listing
+from selfdual.errors import NAMES_LISTED, InputError, listing
 from selfdual.netlist.builder import Builder
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.converters import activation_named
@@ -133,6 +133,10 @@ def _make(factory: Any) -> Any:
 
 def _saying_what_trains(netlist: Netlist) -> Netlist:
     values = sum(netlist.parameters[name].size for name in netlist.trainable)
-    note = f"Trainable tensors ({values:,} values): {', '.join(netlist.trainable) or 'none'}."
+    count = len(netlist.trainable)
+    names = ", ".join(netlist.trainable) or "none"
+    if count > NAMES_LISTED:
+        names = f"{netlist.trainable[0]}, ..., {netlist.trainable[-1]} ({count:,} in all)"
+    note = f"Trainable tensors ({values:,} values): {names}."
     notes = (*(each for each in netlist.notes if not each.startswith("Trainable tensors")), note)
     return replace(netlist, notes=notes)

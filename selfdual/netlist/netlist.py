@@ -13,6 +13,7 @@ from selfdual.errors import InputError, unknown
 from selfdual.graph.arrays import Floats, Indices, Mask, finite, unflatten
 from selfdual.graph.names import Pattern, Shape, indexed
 from selfdual.graph.nodes import Basic, Group
+from selfdual.netlist.look_ups import LookUps
 from selfdual.netlist.structure import Structure
 
 
@@ -28,6 +29,7 @@ class Netlist:
     blueprint: bytes | None = None  # an ONNX model of it, for writing its weights back
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by output, if known
     scales_itself: bool = False  # whether it has its data's scaling built in
+    look_ups: LookUps | None = None  # which make some of its inputs from integers
 
     def __repr__(self) -> str:
         return f"<network {self.name}: {self.structure.links:,} links>"
@@ -55,6 +57,12 @@ class Netlist:
     @cached_property
     def inputs(self) -> dict[str, Shape]:
         return {group.name: group.shape for group in self.structure.terminals(Basic.input)}
+
+    @cached_property
+    def model_inputs(self) -> dict[str, Shape]:
+        """What a user gives: `inputs`, with the integers in place of what is made from them."""
+        given, made = (self.look_ups.inputs, self.look_ups.outputs) if self.look_ups else ({}, ())
+        return {**given} | {name: shape for name, shape in self.inputs.items() if name not in made}
 
     @cached_property
     def outputs(self) -> dict[str, Shape]:

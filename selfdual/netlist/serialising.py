@@ -12,6 +12,7 @@ from selfdual.graph.arrays import finite, size_of, unflatten
 from selfdual.graph.nodes import Basic, Group
 from selfdual.netlist.assembly import Unrolled
 from selfdual.netlist.limits import check_size
+from selfdual.netlist.look_ups import LookUps
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.structure import Structure
 from selfdual.rules.rule import Rule
@@ -33,7 +34,7 @@ def netlist_data(netlist: Netlist) -> tuple[dict[str, Any], Arrays]:
         }
         for g in netlist.groups
     ]
-    data = {
+    data: dict[str, Any] = {
         "name": netlist.name,
         "rules": list(map(rule_data, rules)),
         "groups": groups,
@@ -43,6 +44,9 @@ def netlist_data(netlist: Netlist) -> tuple[dict[str, Any], Arrays]:
     arrays = {name: getattr(netlist, name) for name in STRUCTURE}
     if netlist.blueprint is not None:
         arrays["blueprint"] = np.frombuffer(netlist.blueprint, np.uint8)
+    if own := netlist.look_ups:
+        data["look_ups"] = {"inputs": own.inputs, "outputs": own.outputs, "tied": own.tied}
+        arrays["look_ups"] = np.frombuffer(own.model, np.uint8)
     return data, arrays | {"weights": netlist.flat_parameters()}
 
 
@@ -71,9 +75,15 @@ def netlist_from(data: Mapping[str, Any], arrays: Mapping[str, Any]) -> Netlist:
         frozenset(data["frozen"]),
         tuple(map(str, data["notes"])),
         arrays["blueprint"].tobytes() if "blueprint" in arrays else None,
+        look_ups=_look_ups(data["look_ups"], arrays["look_ups"]) if "look_ups" in data else None,
     )
     _check(netlist)
     return netlist
+
+
+def _look_ups(data: Mapping[str, Any], model: NDArray[Any]) -> LookUps:
+    inputs = {name: tuple(map(int, shape)) for name, shape in data["inputs"].items()}
+    return LookUps(inputs, tuple(data["outputs"]), model.tobytes(), tuple(data["tied"]))
 
 
 def _check(netlist: Netlist) -> None:

@@ -89,6 +89,8 @@ def make_plan(
         )
         notes += [f"The network {why}, so nothing was scaled."] * fits
         recipe = replace(recipe, scale=not fits)
+    if recipe.scale and netlist.look_ups:
+        raise InputError("Looked-up rows and masks cannot be scaled. Train with --no-scale.")
     anew = not earlier or recipe.scale != earlier.recipe.scale
     if anew:
         scaling = Scaling.of_inputs(netlist, raw[rows.training]) if recipe.scale else Scaling()

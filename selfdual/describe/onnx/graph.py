@@ -1,26 +1,35 @@
 """A model as users export it, in one plain form: sorted, recent and without a label tail."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 
+import numpy as np
 import onnx
 from onnx import ModelProto, NodeProto, helper, inliner, numpy_helper
 from onnx.version_converter import convert_version
 
-from selfdual.describe.onnx import labels
-from selfdual.describe.onnx.operators import SETTINGS, SEVERAL_OUTPUTS
+from selfdual.describe.onnx import labels, quantised, roles, stored
+from selfdual.describe.onnx.operators import SEVERAL_OUTPUTS
+from selfdual.describe.onnx.outside import Outside, integer_inputs, tensors_outside, untie
 from selfdual.describe.onnx.protos import (
     FLOATS,
+    INTEGERS,
     STANDARD,
     attributes,
     drop_unread,
+    is_foreign,
     is_supported,
     label,
     opsets,
     refill,
+    settings,
+    upstream,
     values_read,
     varying,
 )
+from selfdual.describe.onnx.quantisers import QONNX_DOMAINS
 from selfdual.errors import InputError, brief, listing
 from selfdual.files import FilePath
 
@@ -52,24 +61,60 @@ def read(path: FilePath) -> ModelProto:
     return model
 
 
-def plain(original: ModelProto, notes: list[str]) -> ModelProto:
-    model = ModelProto()
-    model.CopyFrom(inliner.inline_local_functions(original) if original.functions else original)
-    graph = model.graph
-    weights = {tensor.name for tensor in graph.initializer}
-    refill(graph.input, [each for each in graph.input if each.name not in weights])
-    _sort(graph)
-    labels.drop_tail(graph, notes)
-    if original.producer_name == "pytorch":
-        _simplify_pytorch(graph)
-    drop_unread(graph)
-    _refuse_unsupported(graph)
-    _refuse_damaged(graph)
-    by_channel = opsets(model).get("", OPSET) < 7
-    model = _recent(model)
-    if by_channel:
-        _slopes_by_channel(model.graph)
+@dataclass(frozen=True)
+class Plain:
+    """A model as it is wired."""
+
+    model: ModelProto  # without the values of large tensors
+    stored: dict[str, np.ndarray]
+    weights: dict[str, bool]  # the stored tensors that are parameters, and whether each trains
+    is_declared: bool  # whether a PyTorch module told which those are
+    outside: Outside
+    tables: tuple[str, ...]  # the weights that are read only outside
+    tied: tuple[str, ...]  # those that are read on both sides
+
+
+def prepare(original: ModelProto) -> ModelProto:
+    """The same model, with every weight as a stored real tensor. It may be changed in place."""
+    model = inliner.inline_local_functions(original) if original.functions else original
+    _sort(model.graph)
+    stored.store_constants(model)
+    quantised.make_weights_real(model.graph)
     return model
+
+
+def plain(original: ModelProto, declared: Mapping[str, bool] | None, notes: list[str]) -> Plain:
+    """Of a prepared model, in which tied tables are untied, so that its export has them apart."""
+    arrays, buffers = stored.arrays(original.graph), roles.not_parameters(original.graph)
+
+    def weights_in(graph: onnx.GraphProto) -> dict[str, bool]:
+        return roles.guess_weights(graph, arrays) if declared is None else dict(declared)
+
+    copies, parameters = {}, set()
+    if integer_inputs(original.graph):
+        parameters = weights_in(original.graph).keys() - buffers
+        copies = untie(original.graph, tensors_outside(original.graph, parameters), parameters)
+        arrays |= {copy: arrays[name] for name, copy in copies.items()}
+        parameters.update(copies.values())
+
+    model = stored.without_weights(original)
+    labels.drop_tail(model.graph, notes)
+    if model.producer_name == "pytorch":
+        _simplify_pytorch(model.graph)
+    drop_unread(model.graph)
+    _refuse_unsupported(model.graph, tensors_outside(model.graph, parameters))
+    by_channel = opsets(model).get("", OPSET) < 7
+    graph = (model := _recent(model)).graph
+    if by_channel:
+        _slopes_by_channel(graph)
+    arrays |= {t.name: numpy_helper.to_array(t) for t in graph.initializer if t.name not in arrays}
+    outside = tensors_outside(graph, parameters)
+    quantised.join_pairs(graph, arrays, set(outside))
+    arrays = {each.name: arrays[each.name] for each in graph.initializer}
+    weights, read = weights_in(graph), upstream(graph, outside, values_read)
+    tables = [name for name in weights if name in read and name not in (*copies.values(), *buffers)]
+    weights = {name: trains for name, trains in weights.items() if name not in read}
+    return Plain(model, arrays, weights, declared is not None, outside, (*tables,), (*copies,))
 
 
 def _sort(graph: onnx.GraphProto) -> None:
@@ -113,13 +158,13 @@ def _simplify_pytorch(graph: onnx.GraphProto) -> None:
                 each.i *= any(given.get("pads", ())) or "SAME" in given.get("auto_pad", "")
 
 
-def _refuse_unsupported(graph: onnx.GraphProto) -> None:
-    signals, problems = varying(graph), defaultdict(list)
+def _refuse_unsupported(graph: onnx.GraphProto, outside: Outside) -> None:
+    known_late, problems = varying(graph), defaultdict(list)
+    signals = known_late - outside.keys()
     read = {name for node in graph.node for name in node.input} | {o.name for o in graph.output}
     for node in graph.node:
-        foreign = node.domain not in STANDARD or node.op_type.startswith(("Random", "Bernoulli"))
-        if foreign or signals.intersection(node.output):
-            problem = _problem(node, signals, read - {""})
+        if is_foreign(node) or signals.intersection(node.output):
+            problem = _problem(node, known_late, read - {""})
             if problem is not None:
                 problems[f"{node.op_type}{problem}"].append(f"'{label(node)[-LONGEST_NAME:]}'")
     if problems:
@@ -129,11 +174,17 @@ def _refuse_unsupported(graph: onnx.GraphProto) -> None:
             "the supported ones, and others can be written as custom elements in a Module."
         )
     for each in graph.input:
-        if each.name in read and each.type.tensor_type.elem_type not in FLOATS:
+        if each.name in read and each.type.tensor_type.elem_type not in (*FLOATS, *INTEGERS):
             raise InputError(
-                f"Its input '{each.name}' is not a tensor of real numbers, as signals must be. "
-                "Export it with float inputs."
+                f"Its input '{each.name}' is not a tensor of real numbers or integers. "
+                "Export it with inputs that are."
             )
+    if all(each.name in outside for each in graph.output):
+        raise InputError(
+            f"Its output '{graph.output[0].name}' is worked out from integer inputs with no layer, "
+            "so there is no circuit to make. Export it with float inputs."
+        )
+    quantised.refuse_integer_arithmetic(graph, signals)
 
 
 def _some(names: list[str]) -> str:
@@ -146,8 +197,7 @@ def _problem(node: NodeProto, signals: set[str], read: set[str]) -> str | None:
     if not is_supported(node):
         return "" if node.domain in STANDARD else f" of {node.domain}"
     given = attributes(node)
-    settings = [name for i, name in enumerate(node.input) if i in SETTINGS.get(node.op_type, ())]
-    if computed := signals.intersection(settings, values_read(node)):
+    if computed := signals.intersection(settings(node), values_read(node)):
         return f" with a '{min(computed)}' that is not constant"
     if given.get("training_mode"):
         return " in training mode"
@@ -159,6 +209,8 @@ def _problem(node: NodeProto, signals: set[str], read: set[str]) -> str | None:
 
 
 def _recent(model: ModelProto) -> ModelProto:
+    for domain in {node.domain for node in model.graph.node} & {*QONNX_DOMAINS} - {*opsets(model)}:
+        model.opset_import.add(domain=domain, version=1)  # which its exporters often leave out
     context = onnx.checker.C.CheckerContext()
     context.ir_version, context.opset_imports = onnx.IR_VERSION, opsets(model)
     try:
@@ -168,7 +220,6 @@ def _recent(model: ModelProto) -> ModelProto:
         if opsets(model).get("", OPSET) >= OPSET:
             return model
         model.ir_version = max(model.ir_version, 4)  # from which weights need not be inputs
-        del model.graph.value_info[:]
         converted = convert_version(model, OPSET)
         records = {tuple(node.output): node.metadata_props for node in model.graph.node}
         for node in converted.graph.node:  # which the converter may lose
@@ -194,12 +245,3 @@ def _slopes_by_channel(graph: onnx.GraphProto) -> None:
             node.input[1] = step
         nodes.append(node)
     refill(graph.node, nodes)
-
-
-def _refuse_damaged(graph: onnx.GraphProto) -> None:
-    inner = (each.t for node in graph.node for each in node.attribute if each.HasField("t"))
-    for tensor in (*graph.initializer, *inner):
-        try:
-            numpy_helper.to_array(tensor)
-        except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"Its tensor '{tensor.name}' is damaged: {brief(error)}.") from None

@@ -1,38 +1,36 @@
 """An ONNX model as a netlist for one sample, checked against ONNX's reference evaluator."""
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
-from onnx import ModelProto, helper, numpy_helper
+from google.protobuf.message import EncodeError
+from onnx import ModelProto, helper
 
 from selfdual.describe.onnx import graph as graphs, labels, protos
-from selfdual.describe.onnx.reference import Tensors, all_tensors
+from selfdual.describe.onnx.batching import LARGEST_BATCH_RUN, Batching, batchings, rebatched
+from selfdual.describe.onnx.evaluation import Tensors
+from selfdual.describe.onnx.graph import Plain
+from selfdual.describe.onnx.looking_up import look_up, random_integers
+from selfdual.describe.onnx.quantised import code_inputs
+from selfdual.describe.onnx.reference import all_tensors
 from selfdual.describe.onnx.roles import not_parameters
 from selfdual.describe.onnx.scaling import scales_itself, scaling_tensors
 from selfdual.describe.onnx.translation import Translation
 from selfdual.describe.operations import is_signals
-from selfdual.describe.shapes import InputShapes, shapes_by_name
-from selfdual.errors import InputError, brief
-from selfdual.graph.names import Shape
+from selfdual.describe.shapes import InputShapes
+from selfdual.errors import InputError, brief, listing
 from selfdual.graph.values import evaluate
 from selfdual.netlist.builder import Builder
+from selfdual.netlist.limits import MOST_LINKS
 from selfdual.netlist.netlist import Netlist
+from selfdual.netlist.structure import MADE_FOR_EACH_KEPT
 
 TOLERANCE = 1e-5  # of an output's scale; the evaluator works some operators in 32 bits
 NO_BATCH = "The first axis is not a batch, so one sample is a whole input tensor."
-LARGEST_BATCH_RUN = 64  # a larger fixed batch is never wired or evaluated whole
-
-
-@dataclass(frozen=True)
-class Batching:
-    """How the model's inputs are cut into samples."""
-
-    shapes: dict[str, Shape]  # of one sample
-    batched: frozenset[str] = frozenset()  # the inputs that have a batch axis before that
-    batch: int | None = 1  # None if the model takes any number
-    wired: int = 1  # the batch that is wired, of which only the first sample's elements are kept
+UNCHECKED = "It is too big to run, so its import was not compared with the model's own outputs."
 
 
 def import_model(
@@ -41,144 +39,129 @@ def import_model(
     input_shape: InputShapes | None = None,
     declared: Mapping[str, bool] | None = None,
 ) -> Netlist:
-    """`declared` says which tensors are parameters and whether each trains, if that is known."""
+    """`declared` says which tensors are parameters and whether each trains, if that is known.
+
+    The model may be changed into an equivalent one.
+    """
     notes: list[str] = []
     try:
-        model = graphs.plain(original, notes)
-        netlist = _first_that_fits(model, name, _batchings(model, input_shape), declared)
-        classes = labels.classes_in(original, list(netlist.outputs))
+        original = graphs.prepare(original)
+        plain = graphs.plain(original, declared, notes)
+        classes = labels.classes_in(original, protos.output_names(plain.model.graph))
+        statistics = not_parameters(original.graph) | scaling_tensors(original.graph)
+        scaled = scales_itself(original.graph) or bool(plain.outside or code_inputs(original.graph))
+        blueprint = None
+        with suppress(EncodeError):  # beyond 2 GB
+            blueprint = original.SerializeToString()
+        del original  # its weights take as much memory again
+        netlist = _first_that_fits(plain, name, batchings(plain.model, input_shape))
     except InputError as error:
         raise InputError(f"Cannot import {name}. {error}") from None
     except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"Cannot import {name}. It is damaged ({brief(error)}). Export it again."
         ) from error
-    statistics = not_parameters(original.graph) | scaling_tensors(original.graph)
     return replace(
         netlist,
         frozen=netlist.frozen | statistics.intersection(netlist.parameters),
         classes=classes,
-        scales_itself=scales_itself(original.graph),
-        notes=(*notes, *netlist.notes),
-        blueprint=original.SerializeToString(),
+        scales_itself=scaled,
+        notes=(*notes, *netlist.notes, *_notes_on_look_ups(plain, netlist)),
+        blueprint=blueprint,
     )
 
 
-def _first_that_fits(
-    model: ModelProto, name: str, batchings: list[Batching], declared: Mapping[str, bool] | None
-) -> Netlist:
+def _notes_on_look_ups(plain: Plain, netlist: Netlist) -> Iterator[str]:
+    if not (look_ups := netlist.look_ups):
+        return
+    entering = listing(f"{name} {netlist.inputs[name]}" for name in look_ups.outputs)
+    yield (
+        f"Look-ups and masks are worked out from {listing(look_ups.inputs)} outside the circuit, "
+        f"and enter over input links: {entering}."
+    ) + f" These tables are not counted or trained: {listing(plain.tables)}." * bool(plain.tables)
+    if plain.tied:
+        yield (
+            f"Tied to a layer, and now untied: {listing(plain.tied)}. The layer is counted and "
+            "trained, by its own gradient alone; the look-ups keep a copy as it was imported."
+        )
+
+
+def _first_that_fits(plain: Plain, name: str, choices: list[Batching]) -> Netlist:
     errors = []
-    for batching in batchings:
+    for batching in choices:
         try:
-            netlist = _checked(model, name, batching, declared)
+            netlist = _checked(plain, name, batching)
         except InputError as error:
             errors.append(str(error))
         else:
-            return replace(netlist, notes=(NO_BATCH,) if errors and not batching.batched else ())
-    raise InputError(errors[-1 if batchings[0].batch in range(LARGEST_BATCH_RUN + 1) else 0])
+            notes = [NO_BATCH] * bool(errors and not batching.batched)
+            return replace(netlist, notes=(*notes, *netlist.notes))
+    raise InputError(errors[-1 if choices[0].batch in range(LARGEST_BATCH_RUN + 1) else 0])
 
 
-def _batchings(model: ModelProto, input_shape: InputShapes | None) -> list[Batching]:
-    """The likeliest first. A fixed first axis is a batch only if the samples prove separate."""
-    declared = {
-        each.name: [max(d.dim_value, 0) for d in each.type.tensor_type.shape.dim]
-        if each.type.tensor_type.HasField("shape")
-        else None
-        for each in model.graph.input
-    }
-    for each in model.graph.input:
-        if any(
-            d.HasField("dim_value") and not d.dim_value for d in each.type.tensor_type.shape.dim
-        ):
-            raise InputError(f"Its input '{each.name}' is empty: it has an axis of size 0.")
-    given = {} if input_shape is None else shapes_by_name(input_shape, list(declared))
-    whole: dict[str, Shape] = {}  # with 0 for a batch of any size
-    for name, sizes in declared.items():
-        if name in given:
-            lacks_batch = sizes is None or len(sizes) == len(given[name]) + 1
-            whole[name] = (*(sizes or [0])[:lacks_batch], *given[name])
-            pairs = zip(sizes or (), whole[name], strict=False)
-            if sizes and (len(sizes) != len(whole[name]) or any(a not in (0, b) for a, b in pairs)):
-                shown = tuple(size or "any" for size in sizes)
-                raise InputError(f"Its input '{name}' has shape {shown}, not {given[name]}.")
-        elif sizes is None or 0 in sizes[1:]:
-            raise InputError(
-                f"Its input '{name}' has no fixed size, and hardware needs one. Give the shape of "
-                "one sample with --input-shape (in Python, `input_shape`)."
-            )
-        else:
-            whole[name] = tuple(sizes)
-
-    def cut(batched: list[str], batch: int | None) -> Batching:
-        shapes = {name: shape[name in batched :] for name, shape in whole.items()}
-        return Batching(shapes, frozenset(batched), batch)
-
-    if symbolic := [name for name, shape in whole.items() if shape[:1] == (0,)]:
-        return [cut(symbolic, None)]
-    firsts = {shape[0] if len(shape) > 1 else 0 for shape in whole.values()}
-    if len(firsts) != 1 or not (batch := firsts.pop()):
-        return [Batching(whole)]
-    single = cut(list(whole), batch)
-    # The batch size may also be written into constants, such as a recurrent layer's first state.
-    as_exported = [replace(single, wired=batch)] if batch <= LARGEST_BATCH_RUN else []
-    return [single, *as_exported, Batching(whole)] if batch > 1 else [single]
-
-
-def _checked(
-    model: ModelProto, name: str, batching: Batching, declared: Mapping[str, bool] | None
-) -> Netlist:
-    net = Builder(name)
-    inputs = {n: net.input(n, shape) for n, shape in batching.shapes.items()}
-    inputs |= {
-        n: np.broadcast_to(inputs[n], (batching.wired, *inputs[n].shape)) for n in batching.batched
-    }
-    translation = Translation(_rebatched(model, batching, batching.wired), net, declared)
-    outputs = translation.run(inputs)
-
+def _checked(plain: Plain, name: str, batching: Batching) -> Netlist:
+    netlist = _netlist(_wired(plain, name, batching))
+    if _is_too_big_to_run(netlist):
+        return replace(netlist, notes=(UNCHECKED,))
     count = batching.wired if batching.wired > 1 or batching.batch == 1 else 2
-    feeds, expected = _reference(
-        _rebatched(model, batching, count), batching, count, translation.weights
-    )
-    for each in model.graph.output:
-        signals, shape = outputs[each.name], expected[each.name].shape
+    feeds, expected = _reference(rebatched(plain, batching, count), batching, count)
+    for each in plain.model.graph.output:
         first = [d.dim_value for d in each.type.tensor_type.shape.dim[:1] if d.dim_value > 0]
-        if batching.batched and shape[:1] == (count,):
-            shape = shape[1:]
-        if not signals.size:
-            raise InputError(f"Its output '{each.name}' is empty.")
         if (
-            signals.size * count != expected[each.name].size * batching.wired
-            or signals.size != math.prod(shape) * batching.wired
+            expected[each.name].size != count * math.prod(netlist.outputs[each.name])
+            or (count > 1 and expected[each.name].shape[:1] != (count,))
             or (count != (batching.batch or count) and first not in ([], [batching.batch]))
         ):
             raise _mixes_samples(each.name)
-        net.output(each.name, signals.reshape(batching.wired, *shape)[0, ...])
-    netlist = net.netlist()
+    if not _differing(netlist, batching, feeds, expected, count):
+        return netlist
 
-    if _differing(netlist, batching, feeds, expected, count):
-        # Now every node's result is made an output, to find where it begins.
-        makers = {name: node for node in model.graph.node for name in node.output}
-        for tensor in makers.keys() - netlist.outputs.keys():
-            value, wanted = (
-                translation.values.get(tensor, np.empty(0)),
-                expected.get(tensor, np.empty(0)),
-            )
-            by_sample = count == 1 or wanted.shape[:1] == (count,)
-            if (
-                by_sample
-                and is_signals(value)
-                and value.size * count == wanted.size * batching.wired
-            ):
-                net.output(tensor, value.reshape(batching.wired, -1)[0])
-        wrong = _differing(net.netlist(), batching, feeds, expected, count)
-        node = next(makers[tensor] for tensor in makers if tensor in wrong)
-        raise InputError(
-            f"On a random sample, its node '{protos.label(node)}' ({node.op_type}) differs from "
-            "ONNX's reference evaluator. Either it mixes the samples of a batch, which hardware "
-            "sees one at a time, or the two read it differently. Export it without that node, or "
-            "describe it as a Module."
-        )
-    return netlist
+    # Now every node's result is made an output, to find where it begins.
+    translation = _wired(plain, name, batching, keep=True)
+    makers = {name: node for node in plain.model.graph.node for name in node.output}
+    for tensor in makers.keys() - netlist.outputs.keys():
+        value, wanted = (each.get(tensor, np.empty(0)) for each in (translation.values, expected))
+        by_sample = count == 1 or wanted.shape[:1] == (count,)
+        if by_sample and is_signals(value) and value.size * count == wanted.size * batching.wired:
+            translation.net.output(tensor, value.reshape(batching.wired, -1)[0])
+    wrong = _differing(_netlist(translation), batching, feeds, expected, count)
+    node = next(makers[tensor] for tensor in makers if tensor in wrong)
+    raise InputError(
+        f"On a random sample, its node '{protos.label(node)}' ({node.op_type}) differs from "
+        "ONNX's reference evaluator. Either it mixes the samples of a batch, which hardware "
+        "sees one at a time, or the two read it differently. Export it without that node, or "
+        "describe it as a Module."
+    )
+
+
+def _wired(plain: Plain, name: str, batching: Batching, keep: bool = False) -> Translation:
+    translation = Translation(rebatched(plain, batching, batching.wired), Builder(name))
+    for each in plain.model.graph.input:
+        batch = (batching.wired,) * (each.name in batching.batched)
+        kind = each.type.tensor_type.elem_type
+        translation.input(each.name, kind, batching.shapes[each.name], batch)
+    for output, signals in translation.run(keep).items():
+        if not signals.size:
+            raise InputError(f"Its output '{output}' is empty.")
+        has_batch = bool(batching.batched) and signals.shape[:1] == (batching.wired,)
+        if batching.wired > 1 and not has_batch:
+            raise _mixes_samples(output)
+        translation.net.output(output, signals[0, ...] if has_batch else signals)
+    return translation
+
+
+def _netlist(translation: Translation) -> Netlist:
+    look_ups = translation.recording.look_ups(translation.plain.tied)
+    return replace(translation.net.netlist(), look_ups=look_ups)
+
+
+def _is_too_big_to_run(netlist: Netlist) -> bool:
+    """On any machine. The links are counted only if a quick bound leaves it open."""
+    graph = netlist.structure.graph
+    assert graph
+    if graph.links_made // MADE_FOR_EACH_KEPT > MOST_LINKS:
+        return True
+    return 2 * graph.links_made > MOST_LINKS and graph.size.links > MOST_LINKS
 
 
 def _differing(
@@ -189,6 +172,8 @@ def _differing(
     assert graph
     for i in range(count):
         sample = {n: value[i] if n in batching.batched else value for n, value in feeds.items()}
+        if netlist.look_ups:
+            sample |= look_up(netlist, {name: np.asarray(x) for name, x in sample.items()}, 1)
         with np.errstate(all="ignore"):
             found = evaluate(graph, {**netlist.parameters, **sample})
         for output, value in found.items():
@@ -206,50 +191,28 @@ def _mixes_samples(output: str) -> InputError:
     )
 
 
-def _reference(
-    model: ModelProto, batching: Batching, count: int, weights: Collection[str]
-) -> tuple[Tensors, Tensors]:
+def _reference(plain: Plain, batching: Batching, count: int) -> tuple[Tensors, Tensors]:
     """Random inputs, positive if the model needs that, and every tensor that ONNX makes of them."""
-    rng, names = np.random.default_rng(0), [each.name for each in model.graph.output]
-    for low in (-1, 0.1):
-        feeds = {
-            name: rng.uniform(low, 1, (count,) * (name in batching.batched) + shape)
-            for name, shape in batching.shapes.items()
+    rng, graph, found = np.random.default_rng(0), plain.model.graph, None
+    kinds = {each.name: each.type.tensor_type.elem_type for each in graph.input}
+    shapes = {n: (count,) * (n in batching.batched) + s for n, s in batching.shapes.items()}
+    draws = random_integers({name: shapes[name] for name in shapes if name in plain.outside})
+    for low, integers in zip((-1, 0.1, 0.1), draws, strict=True):
+        feeds: Tensors = {name: rng.uniform(low, 1, shape) for name, shape in shapes.items()}
+        feeds |= {name: np.round(127 * feeds[name]) for name in code_inputs(graph)}
+        feeds |= {
+            n: x.astype(helper.tensor_dtype_to_np_dtype(kinds[n])) for n, x in integers.items()
         }
         try:
-            tensors = all_tensors(model, feeds, weights)
-        except Exception as error:
-            raise InputError(
-                f"ONNX's reference evaluator cannot run it on {count} sample(s), so the import "
-                f"cannot be checked: {brief(error)}"
-            ) from None
-        if all(np.isfinite(tensors[name]).all() for name in names):
-            break
-    return feeds, tensors
-
-
-def _rebatched(model: ModelProto, batching: Batching, count: int) -> ModelProto:
-    """The model for `count` samples, where the exporter wrote its batch size into reshapes."""
-    if batching.batch in (None, count):
-        return model
-    changed, signals = ModelProto(), protos.varying(model.graph)
-    changed.CopyFrom(model)
-    graph = changed.graph
-    del graph.node[:]
-    for name, value in (("old batch", batching.batch), ("new batch", count), ("first", 0)):
-        graph.initializer.append(numpy_helper.from_array(np.array([value]), f":{name}"))
-    for node in model.graph.node:
-        if node.op_type == "Reshape" and node.input[0] in signals:
-            shape, step = node.input[1], f":{node.output[0]}"
-            steps = [
-                ("Gather", [shape, ":first"], f"{step} was"),
-                ("Equal", [f"{step} was", ":old batch"], f"{step} is batch"),
-                ("Where", [f"{step} is batch", ":new batch", f"{step} was"], f"{step} is"),
-                ("ScatterElements", [shape, ":first", f"{step} is"], f"{step} shape"),
-            ]
-            graph.node.extend(helper.make_node(op, ins, [out]) for op, ins, out in steps)
-            graph.node.append(node)
-            graph.node[-1].input[1] = f"{step} shape"
+            found = feeds, all_tensors(plain, feeds)
+        except Exception as error:  # onnx raises many kinds
+            cause = brief(error)
         else:
-            graph.node.append(node)
-    return changed
+            if all(np.isfinite(found[1][each.name]).all() for each in graph.output):
+                break
+    if not found:
+        raise InputError(
+            f"ONNX's reference evaluator cannot run it on {count} sample(s), so the import "
+            f"cannot be checked: {cause}"
+        )
+    return found

@@ -34,7 +34,7 @@ def tail_of(graph: GraphProto) -> Tail:
             classes = next(iter(attributes(node).values()), classes)
         elif node.op_type in AFTER_ARGMAX and chosen:
             labels.update(dict.fromkeys(node.output, chosen[0]))
-            if node.input[0] in stored:
+            if node.input[0] in stored and not stored[node.input[0]].data_location:
                 classes = numpy_helper.to_array(stored[node.input[0]]).ravel().tolist()
     names = [each.name for each in graph.output]
     return Tail(

@@ -1,14 +1,15 @@
 """What ONNX leaves unsaid: which tensors are weights, and which nodes make up a layer."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from onnx import GraphProto, NodeProto
 
 from selfdual.describe.onnx import protos
-from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES, SETTINGS
+from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES
 
 # What PyTorch's exporter records beside the graph.
 KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
@@ -59,11 +60,12 @@ def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[s
     folded = {
         name
         for node in graph.node
-        if not protos.is_supported(node)
-        or (node.op_type in STEPS and signals.isdisjoint(node.input))
+        if (node.op_type in STEPS or not protos.is_supported(node))
+        and signals.isdisjoint(node.output)
         for name in node.input
     }
-    constants = protos.upstream(graph, folded | feeding(SETTINGS), protos.values_read)
+    folded |= feeding(protos.SETTINGS)
+    constants = protos.upstream(graph, folded - signals, protos.values_read)
     fixed = protos.upstream(graph, feeding(FIXED) - signals, protos.values_read)
     return {
         name: name not in fixed
@@ -75,24 +77,24 @@ def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[s
     }
 
 
-def layers(graph: GraphProto) -> list[str]:
-    """Each node's layer. A converter or a bias belongs to the layer that it follows, and work on
-    weights alone to the layer that uses it."""
-    signals, stored = protos.varying(graph), {each.name for each in graph.initializer}
-    layer_of: dict[str, str] = {}
-    names = []
-    for node in graph.node:
-        weights = [_WEIGHT.fullmatch(name) for name in node.input if name in stored]
-        choices = [each[1] for each in weights if each]
-        if node.op_type in LAYERS:
-            choices.append(_module(node))
+def layers(graph: GraphProto, outside: Collection[str]) -> list[str]:
+    """Each node's layer. A converter, a bias or a residual sum belongs to the latest layer that
+    it follows, and work on weights alone to the layer that uses it."""
+    signals = protos.varying(graph).difference(outside)
+    owners = {t.name: found[1] for t in graph.initializer if (found := _WEIGHT.fullmatch(t.name))}
+    with_weights = set(owners.values())
+    maker: dict[str, int] = {}  # the node that made each signal
+    names: list[str] = []
+    for i, node in enumerate(graph.node):
+        choices, module = [owners[name] for name in node.input if name in owners], _module(node)
+        if node.op_type in LAYERS or module in with_weights:
+            choices.append(module)
         else:
-            choices += [layer_of.get(name, "") for name in node.input if name in signals]
-        names.append(
-            next(filter(None, choices), protos.label(node).removeprefix("node_").strip("/"))
-        )
+            choices += [names[j] for j in sorted(maker[n] for n in node.input if n in maker)[-1:]]
+        label = protos.label(node).removeprefix("node_").strip("/")
+        names.append(next(filter(None, [*choices, module]), label))
         if any(choices) or node.op_type not in MOVES:  # a reshaped input is in no layer yet
-            layer_of |= dict.fromkeys(node.output, names[-1])
+            maker |= dict.fromkeys(signals.intersection(node.output), i)
     reader: dict[str, str] = {}
     for i, node in reversed(list(enumerate(graph.node))):
         if signals.isdisjoint(node.output):
@@ -105,4 +107,6 @@ def _module(node: NodeProto) -> str:
     """The PyTorch module that made a node, as its newer or its older exporter tells."""
     scopes = re.findall(r"'(.*?)'", recorded(node, SCOPES))
     path = node.name.split("/")[1:-1] if node.name.startswith("/") else []
+    # The older one repeats a container's name in its items': /layer1/layer1.0/conv1.
+    path = [own for own, inner in pairwise([*path, ""]) if not inner.startswith(f"{own}.")]
     return scopes[-2] if len(scopes) > 1 else ".".join(path)

@@ -176,7 +176,8 @@ REFUSED = {
     "Nothing in it makes 'w'": ("(float[N,4] x) => (float[N,4] y) { y = Add(x, w) }", {}),
     "node 'h' (MatMul) cannot be wired": (DENSE, {"w": (5, 3), "b": (3,)}),
     "Parameter 'b' has nan at [1]": (DENSE, {"w": (4, 3), "b": np.array([0, np.nan, 0], "f")}),
-    "input 'x' is not a tensor of real": ("(int64[N,4] x) => (int64[N,4] y) { y = Abs(x) }", {}),
+    "there is no circuit": ("(int64[N,4] x) => (int64[N,4] y) { y = Abs(x) }", {}),
+    "'x' is not a tensor of real": ("(string[N,4] x) => (string[N,4] y) { y = Identity(x) }", {}),
     "malformed": ("(float[N,4] x) => (float[N,4] y) { y = Relu <slope=1.0> (x) }", {}),
 }
 HUGE = {
@@ -291,3 +292,32 @@ def test_two_tensors_of_one_name_are_refused(path):
     write(path, "(float[N,2] x) => (float[N,2] y) { t = Relu(x) y = Add(t, t) }", t=(2,))
     with pytest.raises(sd.InputError, match="Several of its tensors are named 't'"):
         sd.load(path)
+
+
+def test_weights_in_constant_nodes_train_and_are_written_back(path, tmp_path):
+    graph = """(float[N,2] x) => (float[N,2] y) {
+        w = Constant <value=float[2,2] {1, 2, 3, 4}> ()   b = Constant <value_floats=[5.0, 6.0]> ()
+        half = Constant <value_float=0.5> ()   h = Gemm(x, w, b)   y = Mul(h, half) }"""
+    network = sd.load(write(path, graph))
+    assert network.trainable == ["w", "b"]
+    exported = sd.export_onnx(network.with_parameters({"w": 2}), tmp_path / "changed.onnx")
+    assert runtime(exported, {"x": [[1, 1]]})["y"].tolist() == [[4.5, 5]]
+
+
+def test_a_model_too_big_to_run_loads_unchecked_and_with_a_short_note(path):
+    steps = " ".join(f"x{i + 1} = MatMul(x{i}, w{i})" for i in range(200))
+    graph = f"(float[N,2000,40] x0) => (float[N,2000,40] x200) {{ {steps} }}"
+    network = sd.load(write(path, graph, 11, **{f"w{i}": (40, 40) for i in range(200)}))
+    assert network.outputs == {"x200": (2000, 40)}
+    assert "was not compared" in network.notes[0]
+    assert network.notes[1] == "Trainable tensors (320,000 values): w0, ..., w199 (200 in all)."
+
+
+def test_layers_are_named_after_modules_and_a_residual_sum_joins_the_later_one(path):
+    graph = """(float[N,2] x) => (float[N,2] y) {
+        ["/net/blocks/blocks.0/MatMul"] a = MatMul(x, w)
+        ["/net/blocks/blocks.1/MatMul"] b = MatMul(a, w)   y = Add(a, b) }"""
+    adders = [
+        g.layer for g in sd.load(write(path, graph, w=(2, 2))).groups if g.part.name == "adder"
+    ]
+    assert adders == ["net.blocks.0", "net.blocks.1", "net.blocks.1"]
