@@ -1,12 +1,13 @@
 """How a model's inputs are cut into samples."""
 
+import math
 from copy import copy
 from dataclasses import dataclass, replace
 
 import numpy as np
-from onnx import ModelProto, helper
+from onnx import GraphProto, ModelProto, helper
 
-from selfdual.describe.onnx import protos
+from selfdual.describe.onnx import protos, quantisers
 from selfdual.describe.onnx.graph import Plain
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.errors import InputError
@@ -64,9 +65,23 @@ def batchings(model: ModelProto, input_shape: InputShapes | None) -> list[Batchi
     if len(firsts) != 1 or not (batch := firsts.pop()):
         return [Batching(whole)]
     single = cut(list(whole), batch)
+    if _has_scales_by_row(model.graph):  # which a random sample may fail to show
+        return [Batching(whole)]
     # The batch size may also be written into constants, such as a recurrent layer's first state.
     as_exported = [replace(single, wired=batch)] if batch <= LARGEST_BATCH_RUN else []
     return [single, *as_exported, Batching(whole)] if batch > 1 else [single]
+
+
+def _has_scales_by_row(graph: GraphProto) -> bool:
+    """Whether signals are quantised with a scale for each place along their first axis."""
+    signals, sizes = protos.varying(graph), {t.name: math.prod(t.dims) for t in graph.initializer}
+    return any(
+        node.op_type in quantisers.WIRINGS
+        and node.input[0] in signals
+        and protos.attributes(node).get("axis") == 0
+        and sizes.get(node.input[1], 1) > 1
+        for node in graph.node
+    )
 
 
 def _whole(name: str, sizes: list[int] | None, given: Shape) -> Shape:

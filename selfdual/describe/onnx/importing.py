@@ -9,7 +9,7 @@ import numpy as np
 from google.protobuf.message import EncodeError
 from onnx import ModelProto, helper
 
-from selfdual.describe.onnx import graph as graphs, labels, protos
+from selfdual.describe.onnx import graph as graphs, labels, protos, quantisers
 from selfdual.describe.onnx.batching import LARGEST_BATCH_RUN, Batching, batchings, rebatched
 from selfdual.describe.onnx.evaluation import Tensors
 from selfdual.describe.onnx.graph import Plain
@@ -199,7 +199,9 @@ def _reference(plain: Plain, batching: Batching, count: int) -> tuple[Tensors, T
     draws = random_integers({name: shapes[name] for name in shapes if name in plain.outside})
     for low, integers in zip((-1, 0.1, 0.1), draws, strict=True):
         feeds: Tensors = {name: rng.uniform(low, 1, shape) for name, shape in shapes.items()}
-        feeds |= {name: np.round(127 * feeds[name]) for name in code_inputs(graph)}
+        if any(node.op_type in quantisers.WIRINGS for node in graph.node):
+            # Small values might all be rounded to 0, and would then show nothing.
+            feeds = {name: x * 10 ** rng.uniform(-1, 2, x.shape) for name, x in feeds.items()}
         feeds |= {
             n: x.astype(helper.tensor_dtype_to_np_dtype(kinds[n])) for n, x in integers.items()
         }

@@ -15,6 +15,7 @@ from selfdual.describe.onnx.evaluation import check_results, evaluated
 from selfdual.describe.onnx.operators import MOVES
 from selfdual.errors import InputError
 from selfdual.graph.compact import compact
+from selfdual.graph.limits import check_values
 from selfdual.graph.names import Namespace, Shape
 from selfdual.graph.signals import Signals
 from selfdual.netlist.builder import Builder
@@ -42,7 +43,9 @@ class Recording:
 
     def __init__(self, net: Builder, opsets: dict[str, int], taken: Namespace) -> None:
         self.net, self.opsets, self._fresh = net, opsets, taken.fresh
-        self.shapes: dict[str, Shape] = {}
+        self._shapes: dict[str, Shape] = {}
+        self._batch: Shape = ()
+        self._values = 0  # in all examples, which are kept
         self._model = ModelProto(opset_import=[helper.make_opsetid("", opsets.get("", 1))])
         self._constants: dict[object, str] = {}
         self._steps: dict[bytes, list[Recorded]] = {}
@@ -50,7 +53,7 @@ class Recording:
 
     def input(self, name: str, kind: int, sample: Shape, batch: Shape) -> Recorded:
         """A batch is filled with one sample."""
-        self.shapes[name], shape = sample, (*batch, *sample)
+        self._shapes[name], self._batch, shape = sample, batch or self._batch, (*batch, *sample)
         self.net.check_room(math.prod(shape), name)
         self._model.graph.input.append(helper.make_tensor_value_info(name, kind, shape))
         example = np.zeros(shape, helper.tensor_dtype_to_np_dtype(kind))
@@ -69,7 +72,9 @@ class Recording:
                 evaluated(node, feeds, self.opsets),
                 next(iter(recorded.values())).source,
             )
-            leasts = self._least(node, feeds, recorded) or [each.shape for each in results]
+            leasts = self._least(node, feeds, recorded) or map(self._of_one_sample, results)
+            self._values += sum(each.size for each in results)
+            check_values(0, "What is worked out from integers", self._values)
             self._model.graph.node.append(node)
             made = zip(node.output, results, leasts, strict=False)
             self._steps[key] = [Recorded(*each, source) for each in made]
@@ -91,12 +96,17 @@ class Recording:
         return self._entered[tensor]
 
     def look_ups(self, tied: tuple[str, ...]) -> LookUps | None:
-        outputs = tuple(protos.output_names(self._model.graph))
+        outputs, model = tuple(protos.output_names(self._model.graph)), self._model
         return (
-            LookUps(self.shapes, outputs, self._model.SerializeToString(), tied)
-            if self.shapes
+            LookUps(self._shapes, outputs, model.SerializeToString(), tied)
+            if self._shapes
             else None
         )
+
+    def _of_one_sample(self, result: np.ndarray) -> Shape:
+        """The import's check finds out if this first axis only looks like the batch."""
+        has_batch = self._batch and result.shape[:1] == self._batch
+        return (1, *result.shape[1:]) if has_batch else result.shape
 
     def _name(self, operand: Any) -> str:
         if operand is None or isinstance(operand, Recorded):

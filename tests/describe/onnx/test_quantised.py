@@ -75,6 +75,15 @@ def test_a_layer_in_eight_bits_trains_and_is_written_back(kind, path, tmp_path):
     np.testing.assert_array_equal(sd.predict(changed, x), runtime(exported, {"x": x})["y"])
 
 
+def test_a_first_axis_with_scales_of_its_own_is_no_batch(path):
+    steps = PAIR.replace("Linear", "Linear <axis=0> ")
+    graph = f"(float[2,8] x) => (float[2,8] y) {{ {steps} }}"
+    assert sd.load(write(path, graph, s=np.float32([3, 4]), z=np.int8([0, 0]))).inputs["x"] == (
+        2,
+        8,
+    )
+
+
 def test_arithmetic_on_codes_is_refused(path):
     steps = "q = QuantizeLinear(x, s) a = Add(q, q) y = DequantizeLinear(a, s)"
     with pytest.raises(sd.InputError, match=r"'a' \(Add\) computes with integer codes"):
