@@ -28,6 +28,7 @@ class Netlist:
     notes: tuple[str, ...] = ()  # what a user should know about how it was made
     blueprint: bytes | None = None  # an ONNX model of it, for writing its weights back
     classes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by output, if known
+    input_names: tuple[str, ...] = ()  # of each input signal's column in its data, if known
     scales_itself: bool = False  # whether it has its data's scaling built in
     look_ups: LookUps | None = None  # which make some of its inputs from integers
 
@@ -113,7 +114,7 @@ class Netlist:
         """The elements that a pattern names: by their own name, their layer's or their part's."""
         pattern, chosen = Pattern(text), np.zeros(len(self.place), bool)
         for group, own in self.spans():
-            chosen[own] = pattern.matches(group.layer) or pattern.matches(group.part.name)
+            chosen[own] = group.is_named_by(pattern)
             chosen[own][pattern.select(group.name, group.shape, self.place[own])] = True
         if not chosen.any():
             raise unknown("element", text, (group.name for group in self.groups))

@@ -48,6 +48,7 @@ def import_model(
         original = graphs.prepare(original)
         plain = graphs.plain(original, declared, notes)
         classes = labels.classes_in(original, protos.output_names(plain.model.graph))
+        input_names = labels.input_names_in(original)
         statistics = not_parameters(original.graph) | scaling_tensors(original.graph)
         scaled = scales_itself(original.graph) or bool(plain.outside or code_inputs(original.graph))
         blueprint = None
@@ -65,6 +66,7 @@ def import_model(
         netlist,
         frozen=netlist.frozen | statistics.intersection(netlist.parameters),
         classes=classes,
+        input_names=input_names,
         scales_itself=scaled,
         notes=(*notes, *netlist.notes, *_notes_on_look_ups(plain, netlist)),
         blueprint=blueprint,
