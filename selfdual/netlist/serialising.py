@@ -13,6 +13,7 @@ from selfdual.graph.nodes import Basic
 from selfdual.graph.serialising import graph_data, graph_from, group_from
 from selfdual.netlist.assembly import Unrolled
 from selfdual.netlist.limits import check_size
+from selfdual.netlist.look_ups import LookUps
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.recovery import graph_of
 from selfdual.netlist.structure import Structure
@@ -22,7 +23,7 @@ type Arrays = dict[str, NDArray[Any]]
 
 def netlist_data(netlist: Netlist) -> tuple[dict[str, Any], Arrays]:
     graph, indexes = graph_data(netlist.structure.graph)
-    data = {
+    data: dict[str, Any] = {
         "name": netlist.name,
         **graph,
         "frozen": sorted(netlist.frozen),
@@ -31,6 +32,9 @@ def netlist_data(netlist: Netlist) -> tuple[dict[str, Any], Arrays]:
     arrays: Arrays = {"indexes": indexes, "weights": netlist.flat_parameters()}
     if netlist.blueprint is not None:
         arrays["blueprint"] = np.frombuffer(netlist.blueprint, np.uint8)
+    if own := netlist.look_ups:
+        data["look_ups"] = {"inputs": own.inputs, "outputs": own.outputs, "tied": own.tied}
+        arrays["look_ups"] = np.frombuffer(own.model, np.uint8)
     return data, arrays
 
 
@@ -48,7 +52,13 @@ def netlist_from(data: Mapping[str, Any], arrays: Mapping[str, Any]) -> Netlist:
         frozenset(data["frozen"]),
         tuple(map(str, data["notes"])),
         arrays["blueprint"].tobytes() if "blueprint" in arrays else None,
+        look_ups=_look_ups(data["look_ups"], arrays["look_ups"]) if "look_ups" in data else None,
     )
+
+
+def _look_ups(data: Mapping[str, Any], model: NDArray[Any]) -> LookUps:
+    inputs = {name: tuple(map(int, shape)) for name, shape in data["inputs"].items()}
+    return LookUps(inputs, tuple(data["outputs"]), model.tobytes(), tuple(data["tied"]))
 
 
 def _from_unrolled(data: Mapping[str, Any], arrays: Mapping[str, Any]) -> LayerGraph:
