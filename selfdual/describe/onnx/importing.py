@@ -160,7 +160,6 @@ def _netlist(translation: Translation) -> Netlist:
 def _is_too_big_to_run(netlist: Netlist) -> bool:
     """On any machine. The links are counted only if a quick bound leaves it open."""
     graph = netlist.structure.graph
-    assert graph
     if graph.links_made // MADE_FOR_EACH_KEPT > MOST_LINKS:
         return True
     return 2 * graph.links_made > MOST_LINKS and graph.size.links > MOST_LINKS
@@ -171,7 +170,6 @@ def _differing(
 ) -> set[str]:
     """The outputs that are not as expected."""
     wrong, graph = set(), netlist.structure.graph
-    assert graph
     for i in range(count):
         sample = {n: value[i] if n in batching.batched else value for n, value in feeds.items()}
         if netlist.look_ups:

@@ -35,7 +35,7 @@ SETTINGS: dict[str, Ints] = {
     **dict.fromkeys(("ReduceL2", "ReduceMax", "ReduceMean", "ReduceMin", "ReduceSum"), (1,)),
     **dict.fromkeys(("SequenceAt", "SplitToSequence"), (1,)),
     **dict.fromkeys(recurrent.CELLS, (4,)),
-    "Attention": (3, 6),
+    "Attention": (6,),
     "Dropout": (1, 2),
     "Pad": (1, 3),
     "Resize": (1, 2, 3),

@@ -33,6 +33,8 @@ def _is_beyond_the_evaluator(node: NodeProto) -> bool:
     given = protos.attributes(node)
     if node.op_type in quantisers.WIRINGS:  # it works in 32 bits, and so may round the other way
         return True
+    if node.op_type == "ConvTranspose":  # it mixes up groups, and takes minutes on a real image
+        return True
     if node.op_type == "MaxPool":
         padded = any(given.get("pads", ())) or "SAME" in given.get("auto_pad", "")
         return bool(padded or given.get("ceil_mode"))

@@ -72,6 +72,10 @@ class Translation:
         if not protos.is_supported(node):
             raise InputError("The operator is not supported on weights.")
         data = [i for i, n in enumerate(node.input) if n and i not in SETTINGS.get(operator, ())]
+        attributes = self._attributes(node)
+        if operator == "Attention" and 3 in data:
+            attributes["mask_is_boolean"] = operands[3].dtype == bool
+            data = [i for i in data if i != 3 or self._is_wired(node.input[3])]
         # A choice that is known now only picks wires.
         moves = operator in MOVES or (operator == "Where" and not self._is_wired(node.input[0]))
         for i in data[moves and operator == "Where" :]:
@@ -79,7 +83,7 @@ class Translation:
         if roles.stops_gradient(node):
             return [self.net.apply(stop_gradient, *operands)]
         if not moves:
-            wired = WIRINGS[operator](self.net, *operands, **self._attributes(node))
+            wired = WIRINGS[operator](self.net, *operands, **attributes)
             return wired if isinstance(wired, list) else [wired]
         if operator == "Pad" and 2 not in data:
             return self._pad_with_zero(node, operands)

@@ -39,6 +39,12 @@ CASES = {
         {"w": (2, 3, 2, 2), "b": (3,)},
         lambda x, w, b: F.conv_transpose2d(x, w, b, (2, 3), (1, 0), (1, 2), 1, (2, 1)),
     ),
+    "transposed in groups": (
+        (4, 3),
+        "y = ConvTranspose <group=2, strides=[2]> (x, w, b)",
+        {"w": (4, 3, 2), "b": (6,)},
+        lambda x, w, b: F.conv_transpose1d(x, w, b, 2, groups=2),
+    ),
     "three axes": (
         (2, 3, 4, 3),
         "c = Conv <pads=[1,0,1,1,0,1], group=2> (x, w) m = MaxPool <kernel_shape=[2,1,2]> (c) "

@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
 import selfdual as sd
+from selfdual.describe.onnx import quantisers
 from selfdual.describe.onnx.importing import import_model
 from selfdual.describe.onnx.operators import SETTINGS, SUPPORTED
 from selfdual.netlist.values import evaluate
@@ -84,4 +85,6 @@ def test_node_cases_pass_or_are_refused_by_name():
 def test_the_docs_list_the_supported_operators():
     section = PAGE.read_text("utf-8").partition("\n## ")[0]
     rows = [line.split("|")[2] for line in section.splitlines() if line.startswith("| ")][1:]
-    assert set(re.findall(r"\w+", " ".join(rows))) == SUPPORTED
+    assert set(re.findall(r"\w+", " ".join(rows))) == SUPPORTED | quantisers.WIRINGS.keys() - {
+        quantisers.PAIR
+    }
