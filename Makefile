@@ -18,10 +18,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-reports: .venv/.dev
+reports: .venv/.reports
 	$(BIN)/python -m experiments
 
-benchmarks: .venv/.dev
+benchmarks: .venv/.reports
 	$(BIN)/python -m experiments benchmarks
 
 .venv/.base: pyproject.toml
@@ -31,4 +31,8 @@ benchmarks: .venv/.dev
 
 .venv/.dev: .venv/.base
 	$(BIN)/python -m pip install -q -e ".[dev]"
+	touch $@
+
+.venv/.reports: .venv/.dev
+	$(BIN)/python -m pip install -q -e ".[reports]"
 	touch $@

@@ -13,6 +13,7 @@ SECTIONS = {
     "Mirkes's claims": (
         "six_links",
         "link_counts",
+        "published_models",
         "control_links",
         "response_time",
         "throughput",
@@ -21,6 +22,7 @@ SECTIONS = {
     "Learning and hardware": ("word_length", "imperfections", "synthesis"),
     "Speed": (
         "speed",
+        "counting_speed",
         "commands",
         "training_speed",
         "import_speed",

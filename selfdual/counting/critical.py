@@ -15,6 +15,15 @@ from selfdual.timing.critical import MOST_HOPS_NAMED, CriticalPath, Hop, waited_
 from selfdual.timing.schedule import HELD
 
 
+class Case(NamedTuple):
+    """All that decides the way through an element, beside its part and its delays."""
+
+    returning: tuple[bool, ...]
+    sent: int
+    before: tuple[int, ...]  # how long before that each source came; -1 if it decided nothing
+    several: bool  # whether it has several like ports, whose names are then numbered
+
+
 class Way(NamedTuple):
     """Back through what a construction makes of one element, to the source that it waited for."""
 
@@ -65,13 +74,14 @@ class _Walk:
         deciding = (ticks >= 0) & (after >= 0) & (ticks + after == now)
         before = tuple(np.where(deciding, after, -1).tolist())
 
-        # With several like ports, their names are numbered.
         choice = None
         if part is Basic.adder:
             choice = self.around.sender(element, 0)
         elif part is Basic.branch and deciding[-2]:
             choice = self.around.reader(element)
-        way = self._way(element.group, returning, sent, before, bool(choice and choice.ports > 1))
+        way = self._way(
+            element.group, Case(returning, sent, before, bool(choice and choice.ports > 1))
+        )
         *inner, last = (Hop(name + link, role, now + a, now + b) for link, role, a, b in way.hops)
         self.hops += inner
         if way.source > len(operands):
@@ -132,28 +142,13 @@ class _Walk:
         place = np.ravel_multi_index(index, self.survey.nodes[number].group.shape) if index else 0
         return Element(GROUPS * number + OWN, int(place)), int(own.max())
 
-    def _way(
-        self,
-        group: int,
-        returning: tuple[bool, ...],
-        sent: int,
-        before: tuple[int, ...],
-        several: bool,
-    ) -> Way:
-        """`before` has how long before it each source came, or -1 if that decided nothing."""
-        key = self.waves.transits.sort_of(group), returning, sent, before, several
-        if key not in self._ways:
-            self._ways[key] = self._find_way(group, returning, sent, before, several)
+    def _way(self, group: int, case: Case) -> Way:
+        if (key := (self.waves.transits.sort_of(group), case)) not in self._ways:
+            self._ways[key] = self._find_way(group, case)
         return self._ways[key]
 
-    def _find_way(
-        self,
-        group: int,
-        returning: tuple[bool, ...],
-        sent: int,
-        before: tuple[int, ...],
-        several: bool,
-    ) -> Way:
+    def _find_way(self, group: int, case: Case) -> Way:
+        returning, sent, before, several = case
         now = max(before)
         *ticks, control = (now - each if each >= 0 else HELD for each in before)
         gradient = len(returning)
