@@ -134,13 +134,12 @@ def main(folder=REPORTS):
         "## Method",
         f"The named models come from Hugging Face, through `torch.onnx.export`, for one image of "
         f"{IMAGE[1]}×{IMAGE[2]} or 128 tokens; MiniLM is its publisher's ONNX file. That exporter "
-        "folds "
-        "batch normalisation into the convolutions, so only the transformers' layer normalisation "
-        "is counted. Embedding tables lie outside the circuit. The MLPerf Tiny networks are rebuilt "
-        "from their layer sizes in `experiments/tiny_models.py`. The script stops unless each "
-        "named model's multiply-adds equal a count made another way: by running PyTorch's layers "
-        "on ones for the ResNets, and by formula for the transformers. They are below the usual "
-        "figures where those include padding, or results that nothing reads.",
+        "folds batch normalisation into the convolutions, so only the transformers' layer "
+        "normalisation is counted. Embedding tables lie outside the circuit. The MLPerf Tiny "
+        "networks are rebuilt from their layer sizes in `experiments/tiny_models.py`. The script "
+        "stops unless each named model's multiply-adds equal a count made another way: by running "
+        "PyTorch's layers on ones for the ResNets, and by formula for the transformers. They are "
+        "below the usual figures where those include padding, or results that nothing reads.",
     )
 
 

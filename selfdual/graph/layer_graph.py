@@ -40,9 +40,7 @@ class LayerGraph:
             for feed in node.feeds:
                 live = to_feed(readers[number] > 0, node, feed)
                 for side, operand in enumerate(feed.operands):
-                    classes = Classes(feed, [*[[]] * len(feed.operands), [live]], side)
-                    reads = classes.counts * classes.values[-1][0]
-                    readers.combine(np.add, operand, classes.reduce(np.add, reads, 0))
+                    readers.combine(np.add, operand, _reads(feed, side, live))
         return readers
 
     @cached_property
@@ -89,6 +87,14 @@ class LayerGraph:
             nodes[number] = Node(group, node.start, (*terms, bias))
             nodes[read.nodes[0]] = replace(old, feeds=())
         return replace(self, nodes=tuple(nodes))
+
+
+def _reads(feed: Feed, side: int, live: Compact) -> Compact:
+    """How many entries with a live result read each place of an operand."""
+    if live.size == 1 and not feed.listed:  # by far the most usual, and so worth a short cut
+        return live * (math.prod(feed.lengths) // max(feed.operands[side].size, 1))
+    classes = Classes(feed, [*[[]] * len(feed.operands), [live]], side)
+    return classes.reduce(np.add, classes.counts * classes.values[-1][0], 0)
 
 
 def total(values: Compact, node: Node) -> int:

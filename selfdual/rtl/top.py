@@ -35,12 +35,7 @@ def top_ports(hierarchy: Hierarchy) -> list[TopPort]:
         ("input", "clk", 1, "One tick is one cycle. Everything happens on the rising edge."),
         ("input", "reset", 1, "Synchronous. Returns the parameters to the network's own values."),
         ("output", "ready", 1, "`start` is taken in this cycle."),
-        (
-            "input",
-            "start",
-            1,
-            "Send the sample on the `in_` and `target_` ports. This is its tick 0.",
-        ),
+        ("input", "start", 1, "Send the sample on the `in_` and `target_` ports, at its tick 0."),
         ("input", "learn", 1, "Sum the gradients. Low for inference; change it only while `idle`."),
         ("output", "idle", 1, "No sample is in flight, so `update` and `write` are taken."),
         ("input", "update", 1, "Take an SGD step with the summed gradients, and clear them."),
@@ -50,38 +45,18 @@ def top_ports(hierarchy: Hierarchy) -> list[TopPort]:
         ("output", "read_data", weight.bits, "The parameter at `address`, in the same cycle."),
     ]
     for t in hierarchy.inputs:
-        name = t.identifier
+        name, n = t.identifier, t.size
         ports += [
-            (
-                "input",
-                f"in_{name}",
-                t.size * signal.bits,
-                f"Inputs: {t.size:,} of format {signal}.",
-            ),
-            (
-                "output",
-                f"gradient_{name}",
-                t.size * gradient.bits,
-                f"Their gradients, in {gradient}.",
-            ),
-            (
-                "output",
-                f"arrived_{name}",
-                t.size,
-                "A bit for each gradient, high while it is there.",
-            ),
+            ("input", f"in_{name}", n * signal.bits, f"Inputs: {n:,} of format {signal}."),
+            ("output", f"gradient_{name}", n * gradient.bits, f"Their gradients, in {gradient}."),
+            ("output", f"arrived_{name}", n, "A bit for each gradient, high while it is there."),
         ]
     ports.append(("output", "outputs_valid", 1, "The `out_` ports hold a sample's outputs."))
     for t in hierarchy.outputs:
-        name = t.identifier
+        name, n = t.identifier, t.size
         ports += [
-            (
-                "output",
-                f"out_{name}",
-                t.size * t.format.bits,
-                f"Outputs: {t.size:,} of format {t.format}.",
-            ),
-            ("input", f"target_{name}", t.size * signal.bits, f"Their targets, in {signal}."),
+            ("output", f"out_{name}", n * t.format.bits, f"Outputs: {n:,} of format {t.format}."),
+            ("input", f"target_{name}", n * signal.bits, f"Their targets, in {signal}."),
         ]
     return [TopPort(*port) for port in ports]
 
