@@ -6,15 +6,18 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper, numpy_helper, shape_inference
 from onnx.reference import ReferenceEvaluator
 
 from selfdual.describe.onnx import protos
+from selfdual.errors import InputError, brief
 from selfdual.graph.limits import check_values
 from selfdual.graph.values import evaluate
 from selfdual.netlist.builder import Builder
 
 MASKED = 1e9  # stands for the infinities with which attention masks hide scores
+PRODUCTS = ("Conv", "ConvInteger", "ConvTranspose", "Einsum", "Gemm", "MatMul", "MatMulInteger")
+MOST_FOLDED_PRODUCTS = 2**30  # in one node
 LARGEST_SETTING = 64  # values; a longer operand cannot decide a shape
 
 type Tensors = dict[str, Any]
@@ -68,11 +71,26 @@ def check_results(
         if value.size <= LARGEST_SETTING and name not in varying
     }
     schema, imports = onnx.defs.get_schema(node.op_type, opset), [helper.make_opsetid("", opset)]
-    inferred = onnx.shape_inference.infer_node_outputs(schema, node, types, small, None, imports)
+    try:
+        inferred = shape_inference.infer_node_outputs(schema, node, types, small, None, imports)
+    except shape_inference.InferenceError as error:
+        shapes = " and ".join(str(each.shape) for each in feeds.values())
+        raise InputError(f"It cannot take shapes {shapes}: {brief(error)}") from None
     tensors = [each.tensor_type for each in inferred.values()]
     for each in tensors:
-        check_values(math.prod(d.dim_value for d in each.shape.dim), "Its result")
+        check_values(size := math.prod(d.dim_value for d in each.shape.dim), "Its result")
+        if node.op_type in PRODUCTS:
+            _check_products(size, *(feeds[name].size for name in node.input[:2]))
     return bool(tensors) and all(
         each.HasField("shape") and all(d.HasField("dim_value") for d in each.shape.dim)
         for each in tensors
     )
+
+
+def _check_products(*sizes: int) -> None:
+    """A product of matrices takes m·k·n steps, which is the root of mn·mk·kn."""
+    if (steps := math.isqrt(math.prod(sizes))) > MOST_FOLDED_PRODUCTS:
+        raise InputError(
+            f"It takes about {steps:,} multiply-adds on constants, and the limit is "
+            f"{MOST_FOLDED_PRODUCTS:,}. Store its result in the model."
+        )

@@ -27,6 +27,9 @@ MOVES = frozenset({
     "Squeeze", "Tile", "Transpose", "Unsqueeze",
 })  # fmt: skip
 MEASURES = frozenset({"Shape", "Size"})  # read only a shape, so their results are constants
+TRUTHS = frozenset({
+    "And", "Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "Not", "Or", "Xor",
+})  # fmt: skip
 
 # The operands that shape the hardware and are no part of it. They must be constants.
 SETTINGS: dict[str, Ints] = {

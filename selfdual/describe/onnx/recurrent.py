@@ -11,6 +11,8 @@ from selfdual.graph.signals import Signals
 from selfdual.netlist.builder import Builder
 from selfdual.rules.converters import relu, sigmoid, tanh
 
+MOST_STEPS = 100_000  # each is wired by itself, however few its signals
+
 # One direction's step, from the input's share of the gates and the state, to the next state.
 type Step = Callable[..., list[Signals]]
 
@@ -83,6 +85,8 @@ def unroll(
         raise InputError("Coupled gates, clipping and peepholes are not supported.")
     if lengths is not None and (lengths != len(x)).any():
         raise InputError("Its sequences must all have the full length.")
+    if len(x) > MOST_STEPS:
+        raise InputError(f"It has {len(x):,} steps, and the limit is {MOST_STEPS:,}. Use fewer.")
 
     shape = (len(w), x.shape[1], r.shape[-1])
     starts = [

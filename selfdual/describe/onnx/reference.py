@@ -35,6 +35,8 @@ def _is_beyond_the_evaluator(node: NodeProto) -> bool:
         return True
     if node.op_type == "ConvTranspose":  # it mixes up groups, and takes minutes on a real image
         return True
+    if node.op_type == "Resize":  # it rounds sizes and places in 64 bits, and runtimes in 32
+        return True
     if node.op_type == "MaxPool":
         padded = any(given.get("pads", ())) or "SAME" in given.get("auto_pad", "")
         return bool(padded or given.get("ceil_mode"))

@@ -14,6 +14,7 @@ from selfdual.graph.signals import Signals
 from selfdual.netlist.builder import Builder
 
 NEGLIGIBLE = 1e-12  # what rounding leaves of a weight that is 0
+ARRAYS_FOR_EACH_TAP = 8  # along one axis, while its weights are worked out
 CROP = "tf_crop_and_resize"
 NEAREST: dict[str, Any] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
@@ -31,13 +32,18 @@ class _Filter:
     antialias: int = 0
     exclude_outside: int = 0
 
+    def width(self, scale: float) -> int:
+        """The taps for each centre."""
+        if self.mode == "nearest":
+            return 1
+        return 2 * math.ceil(_choice({"linear": 1, "cubic": 2}, self.mode) / self._squeeze(scale))
+
     def taps(self, centres: Floats, size: int, scale: float) -> tuple[Any, Floats]:
         """For each centre, the first index that it reads, and the weights from there on."""
         if self.mode == "nearest":
             nearest = _choice(NEAREST, self.nearest_mode)(centres)
             return nearest.clip(0, size - 1).astype(int), np.ones((len(centres), 1))
-        squeeze = min(scale, 1) if self.antialias else 1
-        reach = math.ceil(_choice({"linear": 1, "cubic": 2}, self.mode) / squeeze)
+        squeeze, reach = self._squeeze(scale), self.width(scale) // 2
         places = np.floor(centres).astype(int)[:, None] + np.arange(1 - reach, reach + 1)
         weights = self._kernel(abs(places - centres[:, None]) * squeeze)
         inside = places.clip(0, size - 1)
@@ -47,6 +53,9 @@ class _Filter:
         merged = np.zeros_like(weights)
         np.add.at(merged, (np.arange(len(centres))[:, None], inside - inside[:, :1]), weights)
         return inside[:, 0], merged / merged.sum(1, keepdims=True)
+
+    def _squeeze(self, scale: float) -> float:
+        return min(scale, 1) if self.antialias else 1
 
     def _kernel(self, d: Floats) -> Floats:
         if self.mode == "linear":
@@ -72,7 +81,9 @@ def resize(
     axes, how = axes or range(x.ndim), coordinate_transformation_mode
     old = np.take(x.shape, axes)
     if sizes is None or not sizes.size:
-        sizes = (scales := scales.astype(float)) * old
+        # In 32 bits, as in runtimes: 0.7 is stored as a little less, yet makes 7 of 10.
+        exact = (scales := scales.astype(float)) * old
+        sizes = np.where(exact % 1, exact.astype(np.float32), exact)
     elif keep_aspect_ratio_policy == "stretch":
         scales = sizes / old
     else:
@@ -82,12 +93,16 @@ def resize(
     if min(sizes := [int(size) for size in sizes]) < 1:
         raise InputError("It leaves no output.")
     ends = roi.astype(float).reshape(2, -1).T if how == CROP else [(0, 1)] * len(old)
+    sampling = _Filter(**filtering)
+    # Rounding decides which of two neighbours is taken, so it is done as in runtimes.
+    real = np.float32 if sampling.mode == "nearest" else np.float64
     for axis, scale, size, (start, end) in zip(axes, scales, sizes, ends, strict=True):
         x = np.moveaxis(x, axis, -1)
-        net.check_room(x[..., 0].size * size, "resize")
-        centres = _centres(how, x.shape[-1], size, scale, start, end)
+        lines = max(x[..., 0].size, ARRAYS_FOR_EACH_TAP)
+        net.check_room(lines * size * sampling.width(scale), "resize")
+        centres = _centres(how, x.shape[-1], size, real(scale), real(start), real(end))
         read = (how != CROP) | ((centres >= 0) & (centres <= x.shape[-1] - 1))
-        taps = _Filter(**filtering).taps(centres * read, x.shape[-1], scale)
+        taps = sampling.taps(centres * read, x.shape[-1], scale)
         x = _weighted(net, x, *taps)
         if not read.all():
             x = np.where(read, x, net.constant(extrapolation_value))
@@ -95,9 +110,9 @@ def resize(
     return x
 
 
-def _centres(how: str, old: int, new: int, scale: float, start: float, end: float) -> Floats:
-    """Where each new position lies among the old ones."""
-    y = np.arange(new, dtype=float)
+def _centres(how: str, old: int, new: int, scale: Any, start: Any, end: Any) -> Floats:
+    """Where each new position lies among the old ones, in the number type of `scale`."""
+    y = np.arange(new, dtype=scale.dtype)
     half, spread = (y + 0.5) / scale - 0.5, y * (end - start) * (old - 1) / max(new - 1, 1)
     every: dict[str, Floats] = {
         "half_pixel": half,

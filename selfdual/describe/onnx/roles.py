@@ -9,7 +9,8 @@ import numpy as np
 from onnx import GraphProto, NodeProto
 
 from selfdual.describe.onnx import protos
-from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES
+from selfdual.describe.onnx.evaluation import MASKED
+from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES, TRUTHS
 
 # What PyTorch's exporter records beside the graph.
 KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
@@ -46,7 +47,7 @@ def not_parameters(original: GraphProto) -> set[str]:
 
 
 def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[str, bool]:
-    """Stored real tensors train, unless they are single numbers, settings or statistics."""
+    """Stored real tensors train, unless they are single numbers, masks, settings or statistics."""
 
     def feeding(table: Mapping[str, Any]) -> set[str]:
         return {
@@ -70,11 +71,25 @@ def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[s
     return {
         name: name not in fixed
         for name, value in stored.items()
-        if protos.is_real(value)
-        and value.ndim
-        and name not in constants
-        and not np.isinf(value).any()
+        if protos.is_real(value) and value.ndim and name not in constants and not _is_mask(value)
     }
+
+
+def _is_mask(value: np.ndarray) -> bool:
+    """Some exporters hide a score with the lowest number of its type, in place of −∞."""
+    lowest = float(np.finfo(np.float16).min) if value.dtype == np.float16 else -MASKED
+    return bool(np.isinf(value).any() or (value <= lowest).any())
+
+
+def truths(graph: GraphProto) -> set[str]:
+    """The results of comparisons and logic, however they are rearranged."""
+    found: set[str] = set()
+    for node in graph.node:
+        passed_on = node.input[1:] if node.op_type == "Where" else node.input
+        moves = node.op_type in MOVES or node.op_type == "Where"
+        if node.op_type in TRUTHS or (moves and found.intersection(passed_on)):
+            found.update(filter(None, node.output))
+    return found
 
 
 def layers(graph: GraphProto, outside: Collection[str]) -> list[str]:

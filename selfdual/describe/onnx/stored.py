@@ -13,7 +13,7 @@ LARGEST_KEPT = 1024  # values; ONNX's converter may need those of a small tensor
 
 
 def store_constants(model: ModelProto) -> None:
-    """Real tensors in Constant nodes are stored like other weights, so that they can train.
+    """Real tensors and codes in Constant nodes are stored like other weights, so that they train.
 
     Not if PyTorch stored the parameters: what it leaves in nodes is then truly constant.
     """
@@ -21,11 +21,14 @@ def store_constants(model: ModelProto) -> None:
     has_weights = any(each.data_type in protos.FLOATS and each.dims for each in graph.initializer)
     if model.producer_name == "pytorch" and has_weights:
         return
+    of_codes = {n for node in graph.node if node.op_type == "DequantizeLinear" for n in node.input}
     for node in graph.node:
         given = protos.attributes(node) if node.op_type == "Constant" else {}
         if values := given.get("value_floats"):
             given["value"] = numpy_helper.from_array(np.array(values, np.float32))
-        if (tensor := given.get("value")) and tensor.data_type in protos.FLOATS and tensor.dims:
+        if (tensor := given.get("value")) and (
+            node.output[0] in of_codes or (tensor.data_type in protos.FLOATS and tensor.dims)
+        ):
             graph.initializer.append(tensor)
             graph.initializer[-1].name = node.output[0]
             model.ir_version = max(model.ir_version, 4)  # from which weights need not be inputs

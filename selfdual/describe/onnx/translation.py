@@ -13,6 +13,7 @@ from selfdual.describe.onnx.protos import SETTINGS, WIRINGS
 from selfdual.describe.onnx.recording import Recorded, Recording, example_of
 from selfdual.describe.operations import is_signals
 from selfdual.errors import InputError, brief
+from selfdual.graph.limits import check_values
 from selfdual.graph.names import Shape
 from selfdual.graph.signals import SIGNAL, Signals
 from selfdual.netlist.builder import Builder
@@ -27,6 +28,8 @@ class Translation:
         self.recording = Recording(net, self._opsets, protos.names_in(plain.model.graph))
         self.values: dict[str, Any] = {"": None, **plain.stored}
         self._wired: dict[str, Signals] = {}
+        self._truths = roles.truths(plain.model.graph)
+        self._copied = 0  # values, in all that was folded or rearranged
 
     def input(self, name: str, kind: int, sample: Shape, batch: Shape) -> None:
         if name in self.plain.outside:
@@ -61,9 +64,9 @@ class Translation:
         if operator == "SequenceAt":  # a sequence is a list of arrays
             return [operands[0][operands[1].item()]]
         is_constant = not any(map(self._is_wired, protos.values_read(node)))
-        for i, value in enumerate(operands):
+        for i, (name, value) in enumerate(zip(node.input, operands, strict=True)):
             if is_signals(value):  # for those that read only its shape or type
-                operands[i] = np.broadcast_to(0.0, value.shape)
+                operands[i] = np.broadcast_to(False if name in self._truths else 0.0, value.shape)
         if self.plain.outside.keys() & node.output:
             return self.recording.step(node, operands)
         operands = list(map(example_of, operands))
@@ -104,7 +107,14 @@ class Translation:
     def _evaluate(self, node: NodeProto, operands: list[Any]) -> list[Any]:
         feeds = {n: np.asarray(v) for n, v in zip(node.input, operands, strict=True) if n}
         check_results(node, feeds, self._opsets.get("", 1))
-        return evaluated(node, feeds, self._opsets)
+        results = evaluated(node, feeds, self._opsets)
+        for each in results:
+            if not isinstance(each, list) and not any(
+                np.may_share_memory(each, operand) for operand in feeds.values()
+            ):
+                self._copied += each.size
+        check_values(0, "What is rearranged or worked out from constants", self._copied)
+        return results
 
     def _is_wired(self, name: str) -> bool:
         is_input = name in self.plain.outside

@@ -207,3 +207,77 @@ def test_attention_with_a_mask_of_signals(boolean, tmp_path):
 def test_bad_nodes_are_refused(nodes, stored, message, tmp_path):
     with pytest.raises(sd.InputError, match=message):
         sd.load(model(tmp_path, (3, 2, 2), nodes, **stored))
+
+
+@pytest.mark.parametrize("mask", ["Identity(t)", "Transpose <perm=[0,1,3,2]> (t)", "Not(t)"])
+def test_attention_takes_a_mask_of_compared_signals(tmp_path, mask):
+    nodes = f"t = Greater(x, zero) m = {mask} y = Attention(x, x, x, m)"
+    path = model(tmp_path, (1, 3, 3), nodes, zero=np.float32(0))
+    assert_runs_like_onnxruntime(sd.load(path), path, 4)
+
+
+def test_a_mask_of_the_lowest_number_does_not_train(tmp_path):
+    mask = np.where(MASK, 0, np.finfo("f").min).astype("f")
+    path = model(tmp_path, (3, 3), "s = Add(x, m) y = Softmax(s)", m=mask)
+    network = sd.load(path)
+    assert not network.trainable
+    assert_runs_like_onnxruntime(network, path, 2)
+
+
+def test_codes_in_constant_nodes_train(tmp_path):
+    nodes = (
+        "w = Constant <value=int8[2]{1,-2}> () s = Constant <value=float{0.1}> () "
+        "d = DequantizeLinear(w, s) y = Mul(x, d)"
+    )
+    network = sd.load(path := model(tmp_path, (2,), nodes))
+    assert [*network.trainable] == ["w"]
+    assert_runs_like_onnxruntime(network, path, 2)
+
+
+@pytest.mark.parametrize(
+    ("size", "mode", "operands", "given"),
+    [(14, "nearest", "x, , , s", np.array([18])), (10, "linear", "x, , s", np.float32([0.7]))],
+)
+def test_resize_rounds_like_onnxruntime(tmp_path, size, mode, operands, given):
+    how = f'mode="{mode}", nearest_mode="floor", coordinate_transformation_mode="asymmetric"'
+    path = model(tmp_path, (1, size), f"y = Resize <axes=[2], {how}> ({operands})", s=given)
+    assert_runs_like_onnxruntime(sd.load(path), path, 2)
+
+
+def test_a_sequence_longer_than_its_positions_is_refused_with_both_shapes(tmp_path):
+    nodes = "r = Gather(rows, ids) s = Add(r, positions) y = Relu(s)"
+    graph = f"(int64[N,T] ids) => (float[] y) {{ {nodes} }}"
+    path = write(tmp_path / "model.onnx", graph, rows=(3, 2), positions=(4, 2))
+    with pytest.raises(sd.InputError, match=r"shapes \(1, 5, 2\) and \(4, 2\)"):
+        sd.load(path, input_shape=5)
+
+
+FOLDS = " ".join(f"c{i + 1} = Neg(c{i})" for i in range(20))
+ABSURD = {
+    "wide filter": ((1, 10**5), 'y = Resize <mode="cubic", antialias=1> (x, , , few)', "to count"),
+    "many constants": (
+        (1,),
+        f"c0 = ConstantOfShape(many) {FOLDS} c = ReduceSum(c20) y = Add(x, c)",
+        "worked out from constants is too big",
+    ),
+    "folded product": (
+        (1,),
+        "c = ConstantOfShape(square) p = MatMul(c, c) y = Add(x, p)",
+        "64,000,000 multiply-adds",
+    ),
+    "many steps": (
+        (100_001, 1),
+        "t = Transpose <perm=[1,0,2]> (x) y = RNN <hidden_size=1> (t, w, w)",
+        "100,001 steps",
+    ),
+}
+
+
+@pytest.mark.parametrize(("shape", "nodes", "message"), ABSURD.values(), ids=ABSURD)
+def test_a_small_file_cannot_ask_for_endless_work(tmp_path, monkeypatch, shape, nodes, message):
+    monkeypatch.setattr("selfdual.graph.limits.MOST_VALUES", 10**6)
+    monkeypatch.setattr("selfdual.describe.onnx.evaluation.MOST_FOLDED_PRODUCTS", 10**6)
+    stored = {"few": np.array([1, 1, 2]), "many": np.array([10**5]), "w": (1, 1, 1)}
+    stored["square"] = np.array([400, 400])
+    with pytest.raises(sd.InputError, match=message):
+        sd.load(model(tmp_path, shape, nodes, **stored))
