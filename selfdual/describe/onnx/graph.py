@@ -110,6 +110,7 @@ def plain(original: ModelProto, declared: Mapping[str, bool] | None, notes: list
     arrays |= {t.name: numpy_helper.to_array(t) for t in graph.initializer if t.name not in arrays}
     outside = tensors_outside(graph, parameters)
     quantised.join_pairs(graph, arrays, set(outside))
+    _put_off_weights(graph)
     arrays = {each.name: arrays[each.name] for each in graph.initializer}
     weights, read = weights_in(graph), upstream(graph, outside, values_read)
     tables = [name for name in weights if name in read and name not in (*copies.values(), *buffers)]
@@ -142,6 +143,17 @@ def _sort(graph: onnx.GraphProto) -> None:
         raise InputError(
             f"It has a loop: {hops}. Unroll it into a fixed number of steps."
         ) from None
+
+
+def _put_off_weights(graph: onnx.GraphProto) -> None:
+    """Work on weights moves to its first reader, so that layers come in the signals' order."""
+    nodes, signals, due = list(graph.node), varying(graph), dict[str, int]()
+    places = list(range(len(nodes)))
+    for i, node in reversed(list(enumerate(nodes))):
+        if signals.isdisjoint(node.output):
+            places[i] = min((due[name] for name in node.output if name in due), default=i)
+        due |= {name: min(due.get(name, places[i]), places[i]) for name in node.input if name}
+    refill(graph.node, [nodes[i] for i in sorted(range(len(nodes)), key=places.__getitem__)])
 
 
 def _simplify_pytorch(graph: onnx.GraphProto) -> None:

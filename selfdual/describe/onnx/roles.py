@@ -1,6 +1,7 @@
 """What ONNX leaves unsaid: which tensors are weights, and which nodes make up a layer."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any
@@ -115,7 +116,14 @@ def layers(graph: GraphProto, outside: Collection[str]) -> list[str]:
         if signals.isdisjoint(node.output):
             names[i] = next((reader[name] for name in node.output if name in reader), names[i])
         reader |= dict.fromkeys(filter(None, node.input), names[i])
-    return names
+    return _shortened(names)
+
+
+def _shortened(names: list[str]) -> list[str]:
+    """TensorFlow Lite names a fused node after all its parts. The last will do, if it is unique."""
+    last = {name: name.rpartition(";")[2] or name for name in names}
+    uses = Counter(last.values())
+    return [last[name] if uses[last[name]] == 1 else name for name in names]
 
 
 def _module(node: NodeProto) -> str:

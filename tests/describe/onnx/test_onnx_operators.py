@@ -281,3 +281,12 @@ def test_a_small_file_cannot_ask_for_endless_work(tmp_path, monkeypatch, shape, 
     stored["square"] = np.array([400, 400])
     with pytest.raises(sd.InputError, match=message):
         sd.load(model(tmp_path, shape, nodes, **stored))
+
+
+def test_layers_have_short_names_and_come_in_the_order_of_their_signals(tmp_path):
+    nodes = (
+        "b = Transpose(v) a = Transpose(w) "
+        '["relu;first"] h = MatMul(x, a) ["relu;second"] y = MatMul(h, b)'
+    )
+    cost = sd.compare(model(tmp_path, (2,), nodes, v=(2, 2), w=(2, 2)))["self-dual"]
+    assert [*cost.links_by_layer] == ["input", "first", "second", "output"]
