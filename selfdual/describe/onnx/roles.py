@@ -1,6 +1,7 @@
 """What ONNX leaves unsaid: which tensors are weights, and which nodes make up a layer."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Mapping
 from itertools import pairwise
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from onnx import GraphProto, NodeProto
 
 from selfdual.describe.onnx import protos
-from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES
+from selfdual.describe.onnx.evaluation import MASKED
+from selfdual.describe.onnx.operators import FIXED, LAYERS, MOVES, TRUTHS
 
 # What PyTorch's exporter records beside the graph.
 KIND = "pkg.torch.export.graph_signature.InputSpec.kind"
@@ -46,7 +48,7 @@ def not_parameters(original: GraphProto) -> set[str]:
 
 
 def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[str, bool]:
-    """Stored real tensors train, unless they are single numbers, settings or statistics."""
+    """Stored real tensors train, unless they are single numbers, masks, settings or statistics."""
 
     def feeding(table: Mapping[str, Any]) -> set[str]:
         return {
@@ -70,11 +72,25 @@ def guess_weights(graph: GraphProto, stored: Mapping[str, np.ndarray]) -> dict[s
     return {
         name: name not in fixed
         for name, value in stored.items()
-        if protos.is_real(value)
-        and value.ndim
-        and name not in constants
-        and not np.isinf(value).any()
+        if protos.is_real(value) and value.ndim and name not in constants and not _is_mask(value)
     }
+
+
+def _is_mask(value: np.ndarray) -> bool:
+    """Some exporters hide a score with the lowest number of its type, in place of −∞."""
+    lowest = float(np.finfo(np.float16).min) if value.dtype == np.float16 else -MASKED
+    return bool(np.isinf(value).any() or (value <= lowest).any())
+
+
+def truths(graph: GraphProto) -> set[str]:
+    """The results of comparisons and logic, however they are rearranged."""
+    found: set[str] = set()
+    for node in graph.node:
+        passed_on = node.input[1:] if node.op_type == "Where" else node.input
+        moves = node.op_type in MOVES or node.op_type == "Where"
+        if node.op_type in TRUTHS or (moves and found.intersection(passed_on)):
+            found.update(filter(None, node.output))
+    return found
 
 
 def layers(graph: GraphProto, outside: Collection[str]) -> list[str]:
@@ -100,7 +116,14 @@ def layers(graph: GraphProto, outside: Collection[str]) -> list[str]:
         if signals.isdisjoint(node.output):
             names[i] = next((reader[name] for name in node.output if name in reader), names[i])
         reader |= dict.fromkeys(filter(None, node.input), names[i])
-    return names
+    return _shortened(names)
+
+
+def _shortened(names: list[str]) -> list[str]:
+    """TensorFlow Lite names a fused node after all its parts. The last will do, if it is unique."""
+    last = {name: name.rpartition(";")[2] or name for name in names}
+    uses = Counter(last.values())
+    return [last[name] if uses[last[name]] == 1 else name for name in names]
 
 
 def _module(node: NodeProto) -> str:
