@@ -15,6 +15,10 @@ class InputError(ValueError):
     """A network, file or setting that cannot be used. The message names the cause."""
 
 
+class TooBigError(InputError):
+    """A sound network that is past a size limit."""
+
+
 class StallError(RuntimeError):
     """A run that ended with elements still waiting. The message says who waits for what."""
 

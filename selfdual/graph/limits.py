@@ -1,6 +1,6 @@
 """How large a layer graph may be. Checked before its arrays are made."""
 
-from selfdual.errors import InputError
+from selfdual.errors import TooBigError
 from selfdual.memory import memory_limit
 
 MOST_VALUES = 2**30  # signals and weights in all, so that they can be numbered in int32
@@ -12,7 +12,7 @@ def check_values(tensor: int, what: str, before: int = 0) -> None:
     """Refuse `what` if a tensor of this size is too much, after so many signals and weights."""
     limit = min(memory_limit() // BYTES_PER_VALUE, MOST_VALUES)
     if before + WORKING_COPIES * tensor > limit:
-        raise InputError(
+        raise TooBigError(
             f"{what} is too big even to count: it needs at least {before + tensor:,} signals and "
             f"weights. The limit here is {limit:,} in all, and a quarter of the rest in one tensor."
         )

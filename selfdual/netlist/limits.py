@@ -2,7 +2,7 @@
 
 import os
 
-from selfdual.errors import InputError
+from selfdual.errors import InputError, TooBigError
 from selfdual.memory import memory_limit
 
 SETTING = "SELFDUAL_MAX_LINKS"
@@ -17,7 +17,7 @@ def most_links() -> int:
     return min(int(setting) if setting else memory_limit() // BYTES_PER_LINK, MOST_LINKS)
 
 
-def check_size(links: int, what: str, products: int = 0) -> None:
+def check_size(links: int, what: str, products: int) -> None:
     """Refuse to unroll `what` if it has more links than the limit."""
     if links <= (limit := most_links()):
         return
@@ -28,7 +28,7 @@ def check_size(links: int, what: str, products: int = 0) -> None:
         cause = f"{SETTING} allows {limit:,}"
     else:
         cause = f"the memory holds {limit:,} ({SETTING} sets another limit)"
-    raise InputError(
+    raise TooBigError(
         f"{what} is too big to run: it has {size}, and {cause}. "
-        "`compare` can count it without running it."
+        "`compare` can still count it, at order 1 and with no engine named."
     )

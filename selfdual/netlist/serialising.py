@@ -12,7 +12,6 @@ from selfdual.graph.layer_graph import LayerGraph
 from selfdual.graph.nodes import Basic
 from selfdual.graph.serialising import graph_data, graph_from, group_from
 from selfdual.netlist.assembly import Unrolled
-from selfdual.netlist.limits import check_size
 from selfdual.netlist.look_ups import LookUps
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.recovery import graph_of
@@ -65,6 +64,5 @@ def _from_unrolled(data: Mapping[str, Any], arrays: Mapping[str, Any]) -> LayerG
     """As runs of format 1 have it."""
     rules = list(map(rule_from, data["rules"]))
     groups = tuple(group_from(each, rules) for each in data["groups"])
-    check_size(arrays["source"].size, f"The saved network '{data['name']}'")
     flat = (arrays[name].astype(np.int32, casting="safe").ravel() for name in Unrolled._fields[1:])
     return graph_of(Unrolled(groups, *flat))

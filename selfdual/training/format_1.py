@@ -4,6 +4,8 @@ import math
 from copy import replace
 from typing import Any
 
+import numpy as np
+
 from selfdual.data.encoding import Scaling
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import LOSSES
@@ -35,7 +37,7 @@ def recipe_from(manifest: dict[str, Any], netlist: Netlist) -> Recipe:
 
 def _pruning(netlist: Netlist, recipe: Recipe, saved: str) -> Pruning | None:
     """The one that leaves the same links a backward signal."""
-    if digests.digest(netlist.source >= 0) == saved:
+    if digests.digest(np.ones(netlist.structure.links, bool)) == saved:
         return None
     likely = (
         Pruning(losses, inputs)

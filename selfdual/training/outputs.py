@@ -42,6 +42,11 @@ def encodings_and_losses(
                 "Use binary-cross-entropy for two classes, or squared-error."
             )
         encodings[name] = replace(encoding, logits=_uses(terms, name, OF_SCORES + OF_ONE_SCORE))
+        if encoding.classes and not encodings[name].logits and _gives_codes(netlist, name):
+            raise InputError(
+                f"Output '{name}' gives a quantiser's whole-number codes, so 0 and 1 cannot stand "
+                "for its classes. Export the model with float outputs, or give codes as targets."
+            )
     return encodings, terms
 
 
@@ -68,12 +73,27 @@ def is_distance(netlist: Netlist, output: str, terms: Terms) -> bool:
 
 def is_linear(netlist: Netlist, output: str) -> bool:
     """Whether an output can take any value: no converter or softmax has squashed it."""
+    return not _last_converters(netlist, output)
+
+
+def _gives_codes(netlist: Netlist, output: str) -> bool:
+    """Whether it comes from a straight-through converter to whole numbers beyond 0 and 1."""
+    for rule in _last_converters(netlist, output):
+        if rule.approximate and len(rule.operands) == 1:
+            with np.errstate(all="ignore"):
+                values = np.asarray(rule.program(np.linspace(0, 1, SIGNALS_TRACED))[0])
+            if not (values % 1).any() and abs(values).max() > 1:
+                return True
+    return False
+
+
+def _last_converters(netlist: Netlist, output: str) -> list[Rule]:
     own = next(s for g, s in netlist.spans() if g.part is Basic.output and g.name == output)
     traced = np.unique(np.linspace(own.start, own.stop - 1, SIGNALS_TRACED).astype(int))
-    return not any(_is_squashed(netlist, element) for element in traced.tolist())
+    return [rule for element in traced.tolist() if (rule := _squashed_by(netlist, element))]
 
 
-def _is_squashed(netlist: Netlist, element: int) -> bool:
+def _squashed_by(netlist: Netlist, element: int) -> Rule | None:
     """Looks back through whatever only shifts or scales one signal by constants, as 1 − p does."""
     while True:
         part = netlist.groups[netlist.group_of(element)].part
@@ -82,9 +102,9 @@ def _is_squashed(netlist: Netlist, element: int) -> bool:
         varying = operands[[name not in netlist.frozen for name in names]]
         weighted = any(name in netlist.parameters for name in names)
         if isinstance(part, Rule) and not (part.is_product and weighted):
-            return True
+            return part
         if len(varying) != 1:
-            return False
+            return None
         element = int(varying[0])
 
 

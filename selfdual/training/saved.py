@@ -13,7 +13,7 @@ from selfdual.data.arrays import read_arrays
 from selfdual.data.holding_out import SeenRows
 from selfdual.elements.serialising import require
 from selfdual.engines.job import Learned
-from selfdual.errors import InputError
+from selfdual.errors import InputError, TooBigError
 from selfdual.files import FilePath, as_path, replacing
 from selfdual.graph.arrays import size_of
 from selfdual.netlist.serialising import netlist_data, netlist_from
@@ -90,6 +90,8 @@ def read_file(path: Path) -> Saved:
             if str(arrays["checksum"]) != checksum(arrays):
                 raise ValueError("it was changed after it was saved")
             return _saved(manifest, arrays)
+    except TooBigError:
+        raise
     except MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"{path} is not a usable saved run: {cause}. Train it again.") from None

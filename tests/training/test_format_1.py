@@ -13,6 +13,7 @@ from format_1.write import RUNS, network
 
 import selfdual as sd
 
+FROM_A_RUN = "gradient_error", "hardware_error", "engine"
 FOLDER = Path(__file__).parent / "format_1"
 ANSWERS = json.loads((FOLDER / "answers.json").read_text())
 
@@ -76,3 +77,11 @@ def test_a_sweep_keeps_its_points_and_gives_the_same_table():
 def test_a_column_that_kept_the_mark_of_numpys_header_is_found():
     expected = json.loads(Path("savetxt.json").read_text())
     np.testing.assert_allclose(sd.predict("savetxt", "savetxt.csv"), expected, 1e-12)
+
+
+def test_a_run_that_is_too_large_to_run_is_counted_as_it_was(monkeypatch):
+    run = sd.compare("table")["loaded"]
+    monkeypatch.setenv("SELFDUAL_MAX_LINKS", "10")
+    assert vars(sd.compare("table")["loaded"]) == vars(run) | dict.fromkeys(FROM_A_RUN)
+    with pytest.raises(sd.InputError, match=r"^Network .* is too big to run"):
+        sd.simulate("pruned")

@@ -68,6 +68,8 @@ def test_a_layer_in_eight_bits_trains_and_is_written_back(kind, path, tmp_path):
     np.testing.assert_array_equal(sd.predict(network, x), runtime(path, {"x": x})["y"])
     assert sorted(network.trainable) == ["b", "w"]
     assert sd.simulate(network, x).gradients["w"].all()
+    with pytest.raises(sd.InputError, match="codes, so 0 and 1 cannot stand for its classes"):
+        sd.train(network, (x, np.arange(30) % 2), epochs=1)
 
     changed = network.with_parameters({"w": network.parameters["w"] * 0.7})
     exported = sd.export_onnx(changed, tmp_path / "changed.onnx")
@@ -132,3 +134,14 @@ def test_binary_weights_train_straight_through(path):
     np.testing.assert_allclose(
         run.gradients["w"], np.outer([1, -0.5], [1, -1]) * share * (1 - share)
     )
+
+
+def test_a_quantised_classifier_learns_by_default(path):
+    graph = """(float[N,4] x) => (float[N,3] y) {
+        first = DequantizeLinear(w1, fine)   second = DequantizeLinear(w2, fine)
+        sums = MatMul(x, first)   h = Relu(sums)
+        q = QuantizeLinear(h, s, z)   level = DequantizeLinear(q, s, z)
+        y = MatMul(level, second) }"""
+    w1, w2 = (np.random.default_rng(0).integers(-20, 20, s, np.int8) for s in ((4, 12), (12, 3)))
+    write(path, graph, 13, w1=w1, w2=w2, fine=np.float32(0.02), s=SCALE, z=np.uint8(0))
+    assert sd.train(path, "iris", epochs=30, scale=True).test_accuracy > 0.85
