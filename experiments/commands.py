@@ -28,7 +28,8 @@ assert sd.compare(net.build()).passed
 LAUNCHER = """
 import resource, subprocess, sys, time
 began = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, capture_output=True)
+if status := subprocess.run(sys.argv[1:], capture_output=True).returncode:
+    sys.exit(status)
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 COMMANDS = (

@@ -95,8 +95,9 @@ def main(folder=REPORTS):
         table,
         "Each is the better of two runs of a whole process, for three constructions, on "
         f"{machine()}. "
-        "[The models](published_models.md) are read from ONNX files. No other tool counts the "
-        f"hardware that trains. onnx-tool {version('onnx-tool')} counts only a forward pass's "
+        "[The models](published_models.md) are read from ONNX files. We know of no other tool that "
+        "counts the hardware that trains. "
+        f"onnx-tool {version('onnx-tool')} counts only a forward pass's "
         f"operations, and `compare` runs at {span(ratios)} times its speed.",
         Table(("dilation", "synapses", "seconds"), scaling),
         "That is `sd.compile` and `sd.compare` of eight 7×7 convolutions of 64 channels on a 56×56 "

@@ -145,6 +145,10 @@ class ElementKind:
         return {name: i for i, name in enumerate(names)}
 
     @cached_property
+    def results_by_register(self) -> dict[int, Result]:
+        return dict(enumerate(self.results, len(self.ports)))
+
+    @cached_property
     def operands(self) -> list[str]:
         return [port.name for port in self.firings[0].ports]
 

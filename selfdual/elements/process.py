@@ -16,7 +16,7 @@ type Wait = Callable[[list[Word]], Any] | None
 type Steps = Generator[Wait, Any]
 type Definition = Callable[[Process], Steps]
 
-PRODUCT, SUM, FORMULA = Operation.PRODUCT, Operation.SUM, Operation.FORMULA
+PASS, PRODUCT, SUM, FORMULA = Operation.PASS, Operation.PRODUCT, Operation.SUM, Operation.FORMULA
 
 
 class Word:

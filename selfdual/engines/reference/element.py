@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfdual.elements.kinds import Operation, Result
-from selfdual.elements.process import FORMULA, PRODUCT, SUM, Process, Steps, Word
+from selfdual.elements.kinds import Operation
+from selfdual.elements.process import FORMULA, PASS, PRODUCT, SUM, Process, Steps, Word
 from selfdual.engines.reference.world import World
 from selfdual.rules.rule import Rule
 from selfdual.timing.schedule import HELD
@@ -55,6 +55,7 @@ class Element(Process):
         traced = array.kind.traced
         self.definition: Any = traced.definition if traced else _as_declared
         self.operands, self.rule = array.kind.operands, traced.rule if traced else None
+        self.results = array.kind.results_by_register
         self.tasks: list[Task] = []
         self.visits: dict[int, Visit] = {}
         # What all samples share: the words that arrived before tick 0, and the firings on those.
@@ -106,17 +107,18 @@ class Element(Process):
         world, task, sample, self.visit = self.world, self.tasks[visit.firing], visit.sample, visit
         visit.wait, now = next(visit.steps, None), world.clock.tick
         arriving: Any = world.clock.after(task.travel).value
+        timed, monitor = sample == world.timed, world.monitor
         for register, signal, readers in task.outlets:
             word = visit.words[register]
             word.since = now
             arriving.append((sample, signal, word, readers))
-            if sample == world.timed:
+            if timed:
                 world.sent[signal] = now
-            if world.monitor:
-                world.monitor.filled(self.place, register, sample)
+            if monitor:
+                monitor.filled(self.place, register, sample)
                 for reader in readers:
-                    world.monitor.sent(reader.inlet, now, task.travel, sample)
-        if sample == world.timed:
+                    monitor.sent(reader.inlet, now, task.travel, sample)
+        if timed:
             world.start[task.number], world.end[task.number] = visit.start, now
         visit.firing += 1
         if visit.firing == len(self.tasks):
@@ -127,30 +129,26 @@ class Element(Process):
     def send(self, *_: Any, **__: Any) -> None:
         """What was computed is in its outlet's register already. What only passes is put there."""
         for register, source in self.kind.passes[self.visit.firing]:
-            self.fill(register, Operation.PASS, (self.visit.words[source],))
+            self.compute(PASS, (self.visit.words[source],), None, register)
 
     send_backward = send
 
     def compute(
-        self, operation: Operation, operands: Sequence[Word], rule: Rule | None = None
-    ) -> Word:
-        if (register := next(self.visit.made)) is None:  # it was pruned
-            return Word(self, None, self.kind.results[0].quantity)
-        return self.fill(register, operation, operands, rule)
-
-    def fill(
         self,
-        register: int,
         operation: Operation,
         operands: Sequence[Word],
         rule: Rule | None = None,
+        register: int | None = None,
     ) -> Word:
         """Work out one result as this chip does, with its rounding and its flaws."""
         world, visit = self.world, self.visit
+        if register is None and (register := next(visit.made)) is None:  # it was pruned
+            return Word(self, None, self.kind.results[0].quantity)
         if visit.firing < self.loaded:  # it was done before tick 0
             return visit.words[register]  # type: ignore[no-any-return]
-        arithmetic, flaws, result = world.arithmetic, world.flaws, self.result(register)
-        values, quantity, overflows = self.recall(operands), result.quantity, 0
+        arithmetic, flaws, result = world.arithmetic, world.flaws, self.results[register]
+        values = self.recall(operands) if flaws.decays else [word.value for word in operands]
+        quantity, overflows = result.quantity, 0
         draw = arithmetic.stochastic and world.rounding_draw(self.signal(register), visit.sample)
         if operation is PRODUCT:
             value, overflows = arithmetic.product(values[0], values[1], quantity, draw)
@@ -158,7 +156,7 @@ class Element(Process):
             value, overflows = arithmetic.sum(values, quantity, draw)
         elif operation is FORMULA and rule:
             value, overflows = arithmetic.formula(rule.program, values, quantity, draw)
-        elif operation is Operation.PASS:  # a second operand is a control signal, which may be cut
+        elif operation is PASS:  # a second operand is a control signal, which may be cut
             value, quantity = values[0] * (len(values) == 1 or values[1] != 0), operands[0].quantity
         else:
             value = world.given(operation, self.row, visit.sample)
@@ -187,7 +185,7 @@ class Element(Process):
                 if world.arithmetic.stochastic
                 else signals
             )
-            quantity, operands = self.result(first).quantity, [values[own], targets[own]]
+            quantity, operands = self.results[first].quantity, [values[own], targets[own]]
             gradients, overflows = world.arithmetic.formula(
                 loss.gradient, operands, quantity, draws
             )
@@ -195,9 +193,6 @@ class Element(Process):
             visit.words[first + own.start : first + own.stop] = (
                 Word(self, g, quantity) for g in gradients
             )
-
-    def result(self, register: int) -> Result:
-        return self.kind.results[register - len(self.kind.ports)]
 
     def signal(self, register: int) -> int:
         """The number of the signal that a result's register sends."""
@@ -220,4 +215,4 @@ def _as_declared(self: Element) -> Steps:
         for result in firing.results:
             if result.operation is not Operation.EVALUATE:
                 operands = [words[registers[name]] for name in result.operands]
-                self.fill(registers[result.name], result.operation, operands, result.rule)
+                self.compute(result.operation, operands, result.rule, registers[result.name])

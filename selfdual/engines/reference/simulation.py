@@ -4,16 +4,19 @@ import gc
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import simpy
 
+from selfdual.elements.kinds import Duty
 from selfdual.elements.process import Word
 from selfdual.engines.arithmetic import Words
 from selfdual.engines.job import Job, Trace
 from selfdual.engines.reference.element import Element, Reader, Task
 from selfdual.engines.reference.world import World
 from selfdual.graph.arrays import Mask
+from selfdual.hardware.fixed import Quantity
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, NEVER, Schedule, stalled
 from selfdual.timing.storage import stored
@@ -52,7 +55,10 @@ class Simulation:
         self.readers: list[list[Reader]] = [[] for _ in range(circuit.signal_count + 1)]
         elements = self._elements()
         self.starters = [e for e in elements if e.tasks and e.kind.firings[0].needs_sample]
-        self.loading = self._loading_order(elements)
+        loading = self._loading_order(elements)
+        self.loading = [each for each in loading if each[0].kind.duty is not Duty.TERMINAL]
+        terminals = (element for element, _ in loading if element.kind.duty is Duty.TERMINAL)
+        self.parameter_readers = [element.tasks[0].outlets[0][2] for element in terminals]
 
     @_without_collecting()
     def run(self, job: Job) -> None:
@@ -143,27 +149,35 @@ class Simulation:
         return order
 
     def _load_parameters(self) -> None:
-        flaws = self.world.flaws
+        """They are most of what is held, so they go to their readers with no generator."""
+        values, outlets = self.world.job.parameters.tolist(), self.parameter_readers
+        for value, readers in zip(values, outlets, strict=True):
+            self._hold(value, Quantity.WEIGHT, readers)
         for element, firing in self.loading:
             words = element.load(firing)
             for register, _, readers in element.tasks[firing].outlets:
-                word = words[register]
-                for reader, _, port, inlet in readers:
-                    role = reader.kind.ports[port].role
-                    value = flaws.carry(word, inlet, role, None) if flaws.on_links else word.value
-                    reader.held[port] = Word(reader, value, word.quantity)
-                    for record in self.records if inlet in self.column else ():
-                        record[self.column[inlet]] = value
+                self._hold(words[register].value, words[register].quantity, readers)
+
+    def _hold(self, sent: Any, quantity: Quantity, readers: list[Reader]) -> None:
+        flaws = self.world.flaws
+        for reader, _, port, inlet in readers:
+            word = reader.held[port] = Word(reader, sent, quantity)
+            if flaws.on_links:
+                word.value = flaws.carry(word, inlet, reader.kind.ports[port].role, None)
+            if inlet in self.column:
+                for record in self.records:
+                    record[self.column[inlet]] = word.value
 
     def _deliver(self, arriving: list[tuple[int, int, Word, list[Reader]]]) -> None:
         world, column = self.world, self.column
         flaws, monitor, now = world.flaws, world.monitor, world.clock.tick
+        on_links, timed = flaws.on_links, world.timed
         for sample, signal, word, readers in arriving:
-            if sample == world.timed:
+            if sample == timed:
                 world.arrival[signal] = now
             for reader, firing, port, inlet in readers:
                 value = word.value
-                if flaws.on_links:
+                if on_links:
                     role = reader.kind.ports[port].role
                     value = flaws.carry(word, inlet, role, world.job.first_sample + sample)
                 if inlet in column:

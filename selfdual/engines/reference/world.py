@@ -38,8 +38,6 @@ class World:
 
     def given(self, operation: Operation, row: int, sample: int) -> Any:
         """A value that no element computes."""
-        if operation is Operation.PARAMETER:
-            return self.job.parameters.item(row)
         if operation is Operation.ONE:
             return self.arithmetic.one
         return (self.job.inputs if operation is Operation.INPUT else self.job.targets).item(
