@@ -151,7 +151,8 @@ class Simulation:
     def _load_parameters(self) -> None:
         """They are most of what is held, so they go to their readers with no generator."""
         values, outlets = self.world.job.parameters.tolist(), self.parameter_readers
-        for value, readers in zip(values, outlets, strict=True):
+        # A twice-dual loaded circuit has no terminals for its gradient network's last constants.
+        for value, readers in zip(values, outlets, strict=False):
             self._hold(value, Quantity.WEIGHT, readers)
         for element, firing in self.loading:
             words = element.load(firing)
