@@ -130,7 +130,7 @@ def flat_gradient(run: Run) -> Floats:
 
 def _flat(netlist: Netlist, tensors: dict[str, Any]) -> Floats:
     """One sample's tensors over the inputs and then the parameters, with 0 for those not given."""
-    shapes = netlist.inputs | {name: value.shape for name, value in netlist.parameters.items()}
+    shapes = netlist.inputs | netlist.parameter_shapes
     return np.concatenate(
         [(np.zeros((1, *s)) + tensors.get(n, 0)).ravel() for n, s in shapes.items()]
     )

@@ -115,7 +115,7 @@ def export_verilog(
 
     settings, table = sorted_options(options, ChipOptions, TableOptions)
     chip, reading = chip_of(network, settings), Reading.parse(table, "")
-    netlist = chip.circuit.netlist
+    netlist = chip.netlist
     rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
     aims = {} if target is None else target_rows(target, netlist, reading)
     job = _job(chip, {"loss": loss, "optimiser": optimiser, "rate": rate, "batch": batch}, rows)
@@ -150,7 +150,7 @@ def export_verilog(
 
 def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> TrainingJob:
     """What is not given is as the network was trained, or else plain SGD on the squared error."""
-    circuit, earlier = chip.circuit, recipe_of(chip.circuit.netlist)
+    wiring, earlier = chip.wiring, recipe_of(chip.netlist)
     batch = options.get("batch")
     if batch is not None and not (isinstance(batch, int | np.integer) and 1 <= batch <= MOST_BATCH):
         raise InputError(f"The batch must be 1 to {MOST_BATCH:,} samples, not {batch!r}.")
@@ -158,14 +158,14 @@ def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> Tr
         options |= {"l1": 0.0, "l2": 0.0}
     if not (options.get("loss") or earlier.losses):
         options |= {"loss": "squared-error"}
-    recipe = earlier.with_training(options, circuit.losses)
+    recipe = earlier.with_training(options, wiring.losses)
     if not earlier.losses or options.get("loss"):  # each output's error counts in full
         recipe = replace(recipe, losses=tuple(replace(t, weight=1.0) for t in recipe.losses))
     check_exportable(
         chip.hardware, recipe.optimiser, [(t.name, t.rule is None) for t in recipe.losses]
     )
 
-    shapes, rng = circuit.netlist.inputs, np.random.default_rng(0)
+    shapes, rng = chip.netlist.inputs, np.random.default_rng(0)
     count = sample_count(rows) if rows else MOST_ROWS
     chosen = spread(np.arange(count), MOST_ROWS)
     usual = {
@@ -174,7 +174,7 @@ def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> Tr
     }
     given = {name: each[chosen % len(each)] for name, each in rows.items()}
     probe = side_by_side(usual | given, shapes, len(chosen))
-    recipe = defaults.with_rate(recipe, earlier, circuit, probe, defaults.engine_for(circuit))
+    recipe = defaults.with_rate(recipe, earlier, wiring, probe, defaults.engine_for(wiring))
     return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.used_batch)
 
 

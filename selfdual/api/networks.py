@@ -19,6 +19,7 @@ from selfdual.training.trained import recipe_of
 from selfdual.views import drawing
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.pruning import Pruning
+from selfdual.wiring.wired import Wiring
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -85,7 +86,7 @@ def chip_of(network: Network | Circuit, options: ChipOptions) -> Chip:
     netlist = netlist_of(network, options.get("seed"))
     settings = settings_for(network, recipe_of(netlist), options)
     if isinstance(network, Circuit):
-        return Chip(network, settings.hardware, settings.seed)
+        return Chip(Wiring.of(network), settings.hardware, settings.seed)
     return settings.chip(netlist)
 
 

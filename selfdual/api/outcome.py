@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from selfdual.api.samples import Samples
 from selfdual.api.simulation import predict
 from selfdual.data.holding_out import Rows
+from selfdual.engines.job import TrainingJob
 from selfdual.files import FilePath
 from selfdual.graph.arrays import Floats
 from selfdual.training.costs import Costs
@@ -64,6 +65,14 @@ class Training(Printable):
     def predict(self, inputs: Samples) -> Any:
         """Class names or numbers for raw rows, from the chip that was trained."""
         return predict(self.network, inputs)
+
+    def code(self) -> str:
+        """The training loop that the compiled engine makes for this run, as LLVM's text."""
+        from selfdual.engines.compiled import code_for
+
+        recipe = self.recipe
+        settings = recipe.evaluator, recipe.optimiser, recipe.used_batch
+        return code_for(TrainingJob(recipe.chip(self.network), *settings))
 
     def plot(self, path: FilePath | None = None) -> Figure:
         """The learning curve, also saved if a path is given."""

@@ -23,7 +23,7 @@ class TrainedRun(Run):
     @cached_property
     def outputs(self) -> dict[str, Floats]:
         """The forward wave alone gives no output that serves only for training."""
-        every = unflatten(self._result(self.trace.outputs), self.circuit.netlist.outputs)
+        every = unflatten(self._result(self.trace.outputs), self.netlist.outputs)
         hidden = self._recipe.auxiliary if self.job.evaluator is None else ()
         return {name: signals for name, signals in every.items() if name not in hidden}
 
@@ -55,7 +55,7 @@ class TrainedRun(Run):
 
     @property
     def _recipe(self) -> Recipe:
-        return recipe_of(self.circuit.netlist)
+        return recipe_of(self.netlist)
 
 
 def _told(answer: Any) -> str:

@@ -12,7 +12,9 @@ from selfdual.errors import InputError
 from selfdual.files import FilePath
 from selfdual.graph.arrays import Floats, Indices, unflatten
 from selfdual.hardware.settings import Hardware
+from selfdual.netlist.netlist import Netlist
 from selfdual.timing.hazards import Hazard
+from selfdual.timing.schedule import Schedule, schedule
 from selfdual.views import drawing
 from selfdual.views.destinations import check_destination
 from selfdual.views.recording import Patterns, Recording, TickRange
@@ -44,6 +46,17 @@ class Run(Printable):
         return self.job.chip.circuit
 
     @property
+    def netlist(self) -> Netlist:
+        return self.job.chip.netlist
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """Of every element. A large run has worked out only a sample's."""
+        if not self.trace.schedule.circuit.copies:
+            return self.trace.schedule
+        return schedule(self.circuit, self.hardware.delay, self.job.evaluator is None)
+
+    @property
     def hardware(self) -> Hardware:
         return self.job.chip.hardware
 
@@ -59,25 +72,25 @@ class Run(Printable):
     @cached_property
     def inputs(self) -> dict[str, Floats]:
         """As the chip got them, so in fixed point rounded."""
-        return unflatten(self._decode(self.job.inputs), self.circuit.netlist.inputs)
+        return unflatten(self._decode(self.job.inputs), self.netlist.inputs)
 
     @cached_property
     def outputs(self) -> dict[str, Floats]:
-        return unflatten(self._result(self.trace.outputs), self.circuit.netlist.outputs)
+        return unflatten(self._result(self.trace.outputs), self.netlist.outputs)
 
     @cached_property
     def gradients(self) -> dict[str, Floats]:
         """By each input and trainable parameter; empty after the forward wave alone."""
-        netlist, trace = self.circuit.netlist, self.trace
+        netlist, trace = self.netlist, self.trace
         found = unflatten(self._result(trace.input_gradients), netlist.inputs)
         found |= netlist.named_parameters(self._result(trace.parameter_gradients))
-        wanted = () if self.job.evaluator is None else self.circuit.differentiated
+        wanted = () if self.job.evaluator is None else self.job.chip.wiring.differentiated
         return {name: found[name] for name in wanted}
 
     @property
     def overflows(self) -> dict[str, int]:
         """How many fixed-point results did not fit, in each layer that had any."""
-        counts = zip(self.circuit.netlist.layers, self.trace.overflows.tolist(), strict=True)
+        counts = zip(self.netlist.layers, self.trace.overflows.tolist(), strict=True)
         return {layer: count for layer, count in counts if count}
 
     def values(self, inlets: Indices, samples: slice = slice(None)) -> Floats:
@@ -103,7 +116,7 @@ class Run(Printable):
                 f"This circuit has {self.circuit.links:,} links; steps are told for up to "
                 f"{MOST_LINKS_TOLD:,}. Use a timeline or a VCD file of some signals."
             )
-        return steps_table(self.trace.schedule, self.values(inlets, slice(sample, sample + 1))[0])
+        return steps_table(self.schedule, self.values(inlets, slice(sample, sample + 1))[0])
 
     def timeline(
         self,
@@ -119,7 +132,7 @@ class Run(Printable):
             signals: name patterns of the links to show; by default all.
             ticks: the first and last tick to show; by default the first six samples.
         """
-        return drawing.timeline(self.circuit.netlist.name, [self.recording], path, signals, ticks)
+        return drawing.timeline(self.netlist.name, [self.recording], path, signals, ticks)
 
     def schematic(self, path: FilePath | None = None) -> Figure:
         """Every element and link of a small circuit, or the layers of a large one."""
@@ -155,17 +168,16 @@ class Run(Printable):
 
     @property
     def recording(self) -> Recording:
-        return Recording(self.trace.schedule, self.samples, self.interval, self.hazard, self.values)
+        return Recording(self.schedule, self.samples, self.interval, self.hazard, self.values)
 
     def to_json(self) -> dict[str, Any]:
-        schedule = self.trace.schedule
         return {
-            "network": self.circuit.netlist.name,
-            "construction": self.circuit.construction,
+            "network": self.netlist.name,
+            "construction": self.job.chip.wiring.construction,
             "engine": self.engine,
             "samples": self.samples,
             "ticks": self.ticks,
-            "forward_ticks": schedule.forward_ticks,
+            "forward_ticks": self.trace.schedule.forward_ticks,
             "interval": self.interval,
             "stored_values": self.trace.stored.values,
             "storage_depth": self.trace.stored.depth,
@@ -177,13 +189,16 @@ class Run(Printable):
         }
 
     def blocks(self) -> list[Block]:
-        circuit, stream = self.circuit, f", one every {self.interval:,} ticks" * (self.samples > 1)
+        wiring, stream = (
+            self.job.chip.wiring,
+            f", one every {self.interval:,} ticks" * (self.samples > 1),
+        )
         title = (
-            f"{circuit.netlist.name}, {circuit.construction}, on the {self.engine} engine: "
+            f"{self.netlist.name}, {wiring.construction}, on the {self.engine} engine: "
             f"{self.samples:,} sample{'s' * (self.samples > 1)} in {self.ticks:,} ticks{stream}."
         )
         if self.hazard:
-            return [f"{circuit.netlist.name}, {circuit.construction}: stopped by a hazard."]
+            return [f"{self.netlist.name}, {wiring.construction}: stopped by a hazard."]
         tensors = {"input": self.inputs, "output": self.outputs, "gradient": self.gradients}
         blocks: list[Block] = [title, tensor_table(tensors)]
         if self.overflows:

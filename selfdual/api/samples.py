@@ -15,14 +15,17 @@ from selfdual.data.frames import as_frame
 from selfdual.data.integers import looked_up
 from selfdual.data.sources import as_inputs, as_table, as_target, read_input, read_target, share_out
 from selfdual.data.tables import DataTable, Reading
+from selfdual.engines.chip import Chip
 from selfdual.errors import InputError, listing, unknown
 from selfdual.files import FilePath
 from selfdual.graph.arrays import Floats, size_of, unflatten
 from selfdual.graph.names import Shape
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.values import outputs_at
+from selfdual.training.probes import Forward
 from selfdual.training.trained import GradientNetwork, TrainedNetwork, recipe_of
 from selfdual.wiring.embedding import target_name
+from selfdual.wiring.wired import Wiring
 
 type Samples = Mapping[str, ArrayLike] | ArrayLike | FilePath
 
@@ -150,6 +153,10 @@ def side_by_side(rows: Mapping[str, Floats], shapes: Mapping[str, Shape], count:
 def random_sample(netlist: Netlist, seed: int) -> Floats:
     """Flat inputs within ±1; positive ones for a network that needs them, such as a log."""
     sample = np.random.default_rng([seed, 1]).uniform(-1, 1, size_of(netlist.inputs))
-    with np.errstate(all="ignore"):
-        outputs = outputs_at(netlist, np.concatenate([sample, netlist.flat_parameters()]))
+    weights, targets = netlist.flat_parameters(), np.zeros((1, size_of(netlist.outputs)))
+    if netlist.structure.is_large:
+        outputs = Forward(Chip(Wiring(netlist)), "compiled", 1)(weights, sample[None], targets)
+    else:
+        with np.errstate(all="ignore"):
+            outputs = outputs_at(netlist, np.concatenate([sample, weights]))
     return sample if np.isfinite(outputs).all() else 0.55 + 0.45 * sample

@@ -27,6 +27,7 @@ from selfdual.engines.chip import Chip
 from selfdual.engines.chip_settings import ChipOptions
 from selfdual.engines.choice import choose, engine_named
 from selfdual.engines.job import Job
+from selfdual.engines.ticks import crossings_of, ticks_of
 from selfdual.errors import InputError, listing, unknown
 from selfdual.graph.arrays import Floats, size_of
 from selfdual.hardware.fixed import Quantity
@@ -34,10 +35,11 @@ from selfdual.memory import memory_limit
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import OF_SCORES, Evaluator, given, squared_error
 from selfdual.timing.hazards import Clash, Hazard, Overlap
-from selfdual.timing.schedule import LAST_TICK, schedule
+from selfdual.timing.schedule import LAST_TICK
 from selfdual.training.losses import LossSource, chosen_terms, evaluator_of
 from selfdual.training.trained import GradientNetwork, TrainedNetwork, recipe_of
 from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.wired import Wiring
 
 RECORD_ALL_UP_TO = 100_000  # link crossings
 BYTES_PER_VALUE = 32  # of an input or an output, with its gradient and their working copies
@@ -96,10 +98,9 @@ def simulate(
     if loss is not None and (backward is not None or forward_only):
         raise InputError("A loss has no effect with a backward signal or forward-only. Drop one.")
     chip, reading = chip_of(network, settings), Reading.parse(table, "")
-    netlist, notes = chip.circuit.netlist.with_parameters(parameters or {}), []
+    netlist, notes = chip.netlist.with_parameters(parameters or {}), []
     if parameters:
-        chip = replace(chip, circuit=replace(chip.circuit, netlist=netlist))
-    circuit = chip.circuit
+        chip = replace(chip, wiring=chip.wiring.with_netlist(netlist))
 
     rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
     trained = netlist.trained if isinstance(netlist, GradientNetwork) else netlist
@@ -108,7 +109,7 @@ def simulate(
     if missing := [name for name in netlist.inputs if name not in rows]:
         rows = named_rows(random_sample(netlist, chip.seed), netlist.inputs, "x", reading) | rows
         notes.append(f"Drawn at random with seed {chip.seed}: {listing(missing)}.")
-    aims, evaluator = _aims(circuit, backward, target, loss, reading)
+    aims, evaluator = _aims(chip.wiring, backward, target, loss, reading)
     count = sample_count(rows, aims)
     _check_memory(count, netlist)
 
@@ -125,7 +126,7 @@ def simulate(
         if backward is None
         else ("backward signals", Quantity.GRADIENT)
     )
-    crossings = count * len(circuit.source)
+    crossings = count * crossings_of(chip)
     job = Job(
         chip,
         encode("parameters", netlist.flat_parameters(), Quantity.WEIGHT),
@@ -133,7 +134,7 @@ def simulate(
         encode(aim[0], side_by_side(aims, netlist.outputs, count), aim[1]),
         None if forward_only else evaluator,
         interval_of(chip, interval, forward_only),
-        _probes(circuit, probe, crossings),
+        _probes(chip, probe, crossings),
     )
     engine = choose(engine, crossings)
     trace = engine_named(engine).run(job)
@@ -161,23 +162,23 @@ def predict(network: Network | Circuit, inputs: Samples, **options: Any) -> Any:
 
 
 def _aims(
-    circuit: Circuit,
+    wiring: Wiring,
     backward: Samples | None,
     target: Samples | None,
     loss: LossSource,
     reading: Reading,
 ) -> tuple[dict[str, Floats], Evaluator]:
     """What the evaluator gets beside the outputs, and each output's loss."""
-    rows = {} if target is None else target_rows(target, circuit.netlist, reading)
+    rows = {} if target is None else target_rows(target, wiring.netlist, reading)
     if backward is not None:
-        rows, loss = named_rows(backward, circuit.netlist.outputs, "y", reading), given
-    trained = isinstance(circuit.netlist, TrainedNetwork)
+        rows, loss = named_rows(backward, wiring.netlist.outputs, "y", reading), given
+    trained = isinstance(wiring.netlist, TrainedNetwork)
     if loss is None and rows and trained:
-        loss = {n: each for n, each in recipe_of(circuit.netlist).evaluator.items() if n in rows}
-    outputs = circuit.losses if isinstance(loss, Mapping) else [*rows] or circuit.losses
+        loss = {n: each for n, each in recipe_of(wiring.netlist).evaluator.items() if n in rows}
+    outputs = wiring.losses if isinstance(loss, Mapping) else [*rows] or wiring.losses
     evaluator = evaluator_of(chosen_terms(squared_error if loss is None else loss, outputs))
-    for stranger in evaluator.keys() - set(circuit.losses):
-        raise unknown("output with a backward wave", stranger, circuit.losses)
+    for stranger in evaluator.keys() - set(wiring.losses):
+        raise unknown("output with a backward wave", stranger, wiring.losses)
     for name, each in evaluator.items():
         # A class number would fill the whole target, and give a gradient that means nothing.
         shares = rows.get(name, np.zeros(1)).sum(-1)
@@ -201,17 +202,19 @@ def _check_memory(samples: int, netlist: Netlist) -> None:
 
 def interval_of(chip: Chip, interval: int | str | None, forward_only: bool) -> int | None:
     if interval == "auto":
-        ticks = schedule(chip.circuit, chip.hardware.delay, forward_only)
+        ticks = ticks_of(chip, forward_only)
         return Overlap(ticks, chip.hardware).least_interval()
     if interval is None or (isinstance(interval, int | np.integer) and 1 <= interval <= LAST_TICK):
         return interval and int(interval)
     raise InputError(f"The interval must be 'auto' or 1 to {LAST_TICK:,} ticks, not {interval!r}.")
 
 
-def _probes(circuit: Circuit, probe: str | Sequence[str], crossings: int) -> np.ndarray:
-    named = [circuit.select_links(each) for each in ([probe] if isinstance(probe, str) else probe)]
+def _probes(chip: Chip, probe: str | Sequence[str], crossings: int) -> np.ndarray:
+    named = [
+        chip.circuit.select_links(each) for each in ([probe] if isinstance(probe, str) else probe)
+    ]
     if crossings <= RECORD_ALL_UP_TO:
-        return np.arange(len(circuit.source), dtype=np.int32)
+        return np.arange(len(chip.circuit.source), dtype=np.int32)
     return np.unique(np.concatenate([np.empty(0, np.int32), *named]))
 
 

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -31,6 +30,7 @@ from selfdual.training.scores import Metric, check_metrics
 from selfdual.training.settings import Recipe, TrainingOptions
 from selfdual.training.trained import TrainedNetwork, recipe_of
 from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.wired import Wiring
 
 SECONDS_BETWEEN_SAVES = 2.0
 SAVING_SHARE = 0.05  # of the time, at most
@@ -106,18 +106,18 @@ def train(
         earlier = resumed.network if resumed else trained
         recipe, reading = settings_of(network, earlier or netlist, options)
         if isinstance(network, Circuit):
-            circuit = replace(network, netlist=netlist)
+            wiring = Wiring.of(network).with_netlist(netlist)
         else:
-            circuit = recipe.chip(netlist).circuit
+            wiring = recipe.chip(netlist).wiring
         rows = load_data(data, netlist, reading, recipe.coding)
-        plan = make_plan(circuit, rows, recipe, earlier, metrics, engine)
+        plan = make_plan(wiring, rows, recipe, earlier, metrics, engine)
         del rows
         if not (spent := costs(plan)):
-            simulate(circuit, hardware=recipe.hardware)  # raises the hazard, with its remedy
+            simulate(wiring.circuit, hardware=recipe.hardware)  # raises the hazard, with its remedy
         assert spent
 
         loop, state = Loop(plan), beginning(plan)
-        digests = digests_of(plan) if folder else {}
+        digests = digests_of(plan, resumed.digests if resumed else ()) if folder else {}
         if resumed:
             state = loop.scored(saved.resumed(resumed, plan, digests, state))
         keep = partial(folder.save, plan, digests=digests) if folder else None

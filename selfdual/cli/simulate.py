@@ -89,10 +89,12 @@ def command(
     for name in ("backward", "target"):
         settings[name] = settings[name] and (_numbers(settings[name]) or settings[name])
 
-    circuit = wire(network.with_parameters(parameters), construction, prune)
-    settings["probe"] = _probes(circuit, signals, bool(files["vcd"] or files["csv"]))
+    network = network.with_parameters(parameters)
+    if signals:
+        traced = bool(files["vcd"] or files["csv"])
+        settings["probe"] = _probes(wire(network, construction, prune), signals, traced)
     try:
-        run = simulate(circuit, given, **settings)
+        run = simulate(network, given, construction=construction, prune=prune, **settings)
     except HazardError as error:
         if error.run:
             _write(error.run, files, signals, window)
@@ -138,7 +140,7 @@ def _window(text: str) -> TickRange:
 
 def _probes(circuit: Circuit, signals: tuple[str, ...], traced: bool) -> tuple[str, ...]:
     """A few links are recorded during the run. Many are found afterwards, in level memory."""
-    if not (signals and traced):
+    if not traced:
         chosen_inlets(circuit, signals)  # a misspelt name is refused before the run
         return ()
     return signals if len(traced_inlets(circuit, signals)) <= MOST_PROBED else ()
@@ -147,7 +149,8 @@ def _probes(circuit: Circuit, signals: tuple[str, ...], traced: bool) -> tuple[s
 def _write(
     run: Run, files: dict[str, str | None], signals: tuple[str, ...], window: TickRange | None
 ) -> None:
-    run.recording.drawn(window)  # ticks outside the run are refused before any file is written
+    if window:  # ticks outside the run are refused before any file is written
+        run.recording.drawn(window)
     options.write(run, files, signals=signals, ticks=window)
 
 

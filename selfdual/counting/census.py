@@ -20,14 +20,14 @@ from selfdual.graph.nodes import Basic, Feed
 from selfdual.timing.schedule import NEVER, Schedule
 
 
-def census(waves: Waves) -> Schedule:
+def census(waves: Waves, forward_only: bool = False) -> Schedule:
     """The schedule of a sample that has the large circuit's costs."""
     specimens = _Census(waves)
     for number, node in waves.survey.live:
         specimens.add_node(number)
         for feed in node.feeds:
             specimens.add_feed(number, feed)
-    return Sample(waves.survey, waves.construction, specimens).schedule()
+    return Sample(waves.survey, waves.construction, specimens).schedule(forward_only=forward_only)
 
 
 class _Census(Specimens):

@@ -17,11 +17,11 @@ MOST_LINKS_RUN = 1_000_000
 LINKS_FOR_EACH_NODE = 1000  # running so many takes as long as counting one node
 
 
-def is_large(netlist: Netlist, hardware: Hardware) -> bool:
+def is_large(netlist: Netlist, hardware: Hardware, most: int = MOST_LINKS_RUN) -> bool:
     """Whether it is better counted than run, or can only be counted."""
     if any(Pattern(text).has_index for text in hardware.delay.element):
         return netlist.structure.links > most_links()
-    quicker = max(MOST_LINKS_RUN, LINKS_FOR_EACH_NODE * len(netlist.structure.graph.nodes))
+    quicker = max(most, LINKS_FOR_EACH_NODE * len(netlist.structure.graph.nodes))
     return netlist.structure.links > min(quicker, most_links())
 
 

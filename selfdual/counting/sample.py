@@ -68,12 +68,12 @@ class Sample:
         self._given[builder.forward[source]] = arrivals
         self._given[builder.backward[self.reader_links]] = gradients
 
-    def schedule(self, control: int = NEVER) -> Schedule:
+    def schedule(self, control: int = NEVER, forward_only: bool = False) -> Schedule:
         """With `control`, the evaluator's other signals arrive at that tick."""
         given = self._given.copy()
         evaluated = given[self.circuit.evaluator.array.signals]
         evaluated[evaluated == NEVER] = control
-        return schedule(self.circuit, self._delays, given=given)
+        return schedule(self.circuit, self._delays, forward_only, given)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,7 @@
 """What every construction's count shares: the groups, their delays, and where gradients go."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import reduce
 from typing import Any
 
@@ -64,26 +64,34 @@ class Survey:
                         found[source].append((number, feed, side))
         return found
 
-    def _prune(self, variables: set[str], losses: set[str]) -> None:
+    def following(self, variables: Collection[str]) -> PerSignal:
+        """Whether a signal's gradient can go on to one of these inputs or parameters."""
+        found = PerSignal(self.nodes, False)
         for number, node in self.live:
             if node.group.part in SOURCES:
-                self.wanted[number] = self.wanted[number] | (node.group.name in variables)
+                found[number] = found[number] | (node.group.name in variables)
             for feed in node.feeds:
-                classes, returning = self._classes(node, feed, np.True_, RESULT)
+                classes, returning = self._classes(node, feed, found, np.True_, RESULT)
                 any_ = classes.reduce(np.logical_or, reduce(np.logical_or, returning), False)
-                self.wanted[number] = self.wanted[number] | from_feed(any_, node, feed)
+                found[number] = found[number] | from_feed(any_, node, feed)
+        return found
+
+    def _prune(self, variables: set[str], losses: set[str]) -> None:
+        self.wanted = self.following(variables)
         for number, node in reversed(self.live):
             if node.group.part is Basic.output:
                 self.reached[number] = self.wanted[number] & (node.group.name in losses)
             for feed in node.feeds:
                 reached = to_feed(self.reached[number], node, feed)
                 for side, operand in enumerate(feed.operands):
-                    classes, returning = self._classes(node, feed, reached, side)
+                    classes, returning = self._classes(node, feed, self.wanted, reached, side)
                     any_ = classes.reduce(np.logical_or, returning[side], False)
                     self.reached.combine(np.logical_or, operand, any_)
 
-    def _classes(self, node: Node, feed: Feed, reached: Any, onto: int) -> tuple[Classes, Any]:
-        wanted = [[self.wanted.read(operand)] for operand in feed.operands]
+    def _classes(
+        self, node: Node, feed: Feed, known: PerSignal, reached: Any, onto: int
+    ) -> tuple[Classes, Any]:
+        wanted = [[known.read(operand)] for operand in feed.operands]
         classes = Classes(feed, [*wanted, [np.array(reached, ndmin=len(feed.result))]], onto)
         *wanted_, reached = (own for (own,) in classes.values)
         return classes, self.returning(node, feed, wanted_, reached)

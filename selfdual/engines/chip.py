@@ -14,18 +14,28 @@ from selfdual.graph.arrays import Floats, Indices, Mask
 from selfdual.hardware.draws import WORD, Purpose, bell, draw, stream
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Hardware
+from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.quantities import quantities
+from selfdual.wiring.wired import Wiring
 
 
 @dataclass(frozen=True, eq=False)
 class Chip:
-    circuit: Circuit
+    wiring: Wiring
     hardware: Hardware = field(default_factory=Hardware)
     seed: int = 0
 
     def __post_init__(self) -> None:
         check_seed(self.seed)
+
+    @property
+    def netlist(self) -> Netlist:
+        return self.wiring.netlist
+
+    @property
+    def circuit(self) -> Circuit:
+        return self.wiring.circuit
 
     @cached_property
     def arithmetic(self) -> Real:

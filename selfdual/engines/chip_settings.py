@@ -10,8 +10,9 @@ from selfdual.hardware.draws import WORD
 from selfdual.hardware.settings import Hardware, HardwareSource
 from selfdual.hardware.validation import Settings
 from selfdual.netlist.netlist import Netlist
-from selfdual.wiring.constructions import DEFAULT, check_construction, wire
+from selfdual.wiring.constructions import DEFAULT, check_construction
 from selfdual.wiring.pruning import Pruning
+from selfdual.wiring.wired import Wiring
 
 Seed = Annotated[int, Field(ge=0, le=WORD)]
 
@@ -49,5 +50,4 @@ class ChipSettings(Settings):
         return self.parse(changes | {"hardware": hardware}, "")
 
     def chip(self, netlist: Netlist) -> Chip:
-        circuit = wire(netlist, self.construction, self.pruning or False)
-        return Chip(circuit, self.hardware, self.seed)
+        return Chip(Wiring(netlist, self.construction, self.pruning), self.hardware, self.seed)

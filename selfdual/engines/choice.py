@@ -7,8 +7,8 @@ from selfdual.engines.job import Job, Trace, Trainer, TrainingJob
 from selfdual.errors import unknown
 
 ENGINES = ("reference", "compiled")
-# About as many link crossings as SimPy gets through while Numba is loading.
-SMALL = 30_000
+# About as many link crossings as SimPy gets through while code is being made.
+SMALL = 10_000
 
 
 class Engine(Protocol):
@@ -27,5 +27,5 @@ def choose(engine: str, crossings: int) -> str:
 
 
 def engine_named(name: str) -> Engine:
-    # Imported only now, since Numba takes up to a second.
+    # Imported only now, since small jobs have no need of LLVM.
     return cast(Engine, import_module(f"selfdual.engines.{name}"))

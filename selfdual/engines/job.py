@@ -44,7 +44,7 @@ class Job:
 class Trace:
     """What a run did. After a hazard there is no result, and only the hazard is to be trusted."""
 
-    schedule: Schedule
+    schedule: Schedule  # of the circuit, or of a sample of it
     outputs: Words  # (sample, output)
     input_gradients: Words  # (sample, input)
     parameter_gradients: Words  # summed over the samples
@@ -57,6 +57,7 @@ class Trace:
 class Update(NamedTuple):
     """How one parameter tensor learns."""
 
+    name: str
     parameters: slice
     layer: int
     program: Program | None  # None for plain SGD
@@ -70,20 +71,22 @@ class TrainingJob:
     evaluator: Evaluator
     optimiser: Optimiser = field(default_factory=Optimiser)
     batch: int = 1
+    learns: bool = True  # if not, only the outputs are wanted
+    samples: int | None = None  # about how many it will be given in all, if they are few
 
     @cached_property
     def updates(self) -> list[Update]:
-        netlist, optimiser = self.chip.circuit.netlist, self.optimiser
+        netlist, optimiser = self.chip.netlist, self.optimiser
         layers = netlist.parameter_layers
         l1, l2 = (strengths(each, netlist) for each in (optimiser.l1, optimiser.l2))
         general = optimiser.state or self.chip.hardware.imperfections.update_noise
         fixed, updates, start = isinstance(self.chip.arithmetic, Fixed), [], 0
         for name, value in netlist.parameters.items():
             own, start = slice(start, start + value.size), start + value.size
-            if name not in netlist.frozen and value.size:
+            if self.learns and name not in netlist.frozen and value.size:
                 plain = not (general or l1[name] or l2[name])
                 program = None if plain else optimiser.program(l1[name], l2[name], fixed)
-                updates.append(Update(own, netlist.layers[layers[name]], program))
+                updates.append(Update(name, own, netlist.layers[layers[name]], program))
         return updates
 
 

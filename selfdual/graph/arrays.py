@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,11 @@ type Mask = NDArray[np.bool_]
 
 def size_of(shapes: Mapping[str, Shape]) -> int:
     return sum(map(math.prod, shapes.values()))
+
+
+def start_of(name: str, shapes: Mapping[str, Shape]) -> int:
+    """Where one tensor begins when they all lie flat."""
+    return sum(math.prod(shapes[each]) for each in takewhile(name.__ne__, shapes))
 
 
 def unflatten(flat: NDArray[Any], shapes: Mapping[str, Shape]) -> dict[str, NDArray[Any]]:

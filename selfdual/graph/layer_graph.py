@@ -1,6 +1,7 @@
 """A network as a list of nodes, each after those that it reads."""
 
 import math
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +31,9 @@ class LayerGraph:
         """With the weights."""
         return self.nodes[-1].start + self.nodes[-1].size
 
+    def node_of(self, signal: int) -> Node:
+        return self.nodes[bisect_right(self.nodes, signal, key=lambda node: node.start) - 1]
+
     @cached_property
     def readers(self) -> PerSignal:
         """How many live elements read each signal. An output counts as read once."""
@@ -42,6 +46,15 @@ class LayerGraph:
                 for side, operand in enumerate(feed.operands):
                     readers.combine(np.add, operand, _reads(feed, side, live))
         return readers
+
+    @cached_property
+    def held(self) -> list[bool]:
+        """Which nodes are made from parameters alone."""
+        found: list[bool] = []
+        for node in self.nodes:
+            read = (n for feed in node.feeds for each in feed.operands for n in each.nodes)
+            found.append(node.group.part is not Basic.input and all(found[n] for n in read))
+        return found
 
     @cached_property
     def size(self) -> Size:

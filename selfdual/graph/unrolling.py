@@ -35,6 +35,22 @@ def terms(feed: Feed) -> tuple[Indices, Any]:
     return _picked(feed, found[np.argsort(into, kind="stable")], np.bincount(into, minlength=size))
 
 
+def read_by(feed: Feed, element: int) -> list[Indices]:
+    """For each operand, the signals that one of the node's elements gets through this feed."""
+    place = element if feed.picks is None else feed.picks.flat[element]
+    entries = [
+        np.flatnonzero(feed.indexes(axis, np.arange(length))[-1] == index)
+        for axis, (length, index) in enumerate(
+            zip(feed.lengths, np.unravel_index(place, feed.result), strict=True)
+        )
+    ]
+    by_axis = [feed.indexes(axis, own) for axis, own in enumerate(np.ix_(*entries))]
+    return [
+        np.ravel(operand.at([each[side] for each in by_axis]))
+        for side, operand in enumerate(feed.operands)
+    ]
+
+
 def _picked(feed: Feed, found: Indices, counts: Any) -> tuple[Indices, Any]:
     if feed.picks is None:
         return found, counts

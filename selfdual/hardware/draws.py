@@ -35,7 +35,7 @@ def stream_base(seed: int, purpose: int) -> Word:
     return mix((mix(seed) + purpose) & WORD)
 
 
-def stream(seed: int, purpose: int, sample: int) -> Word:
+def stream(seed: int, purpose: int, sample: Word) -> Word:
     """What all draws for one purpose and one running sample number have in common."""
     return mix((stream_base(seed, purpose) + sample) & WORD)
 

@@ -124,9 +124,14 @@ def fitted(exact: Word, fit: Fit, draw: Word) -> tuple[Word, Word]:
     return kept << fit.align, kept != word
 
 
+def stepped(weight: Word, change: Word, fit: Fit, draw: Word) -> Word:
+    """weight − round(change) in units of the format's last bit, not yet limited."""
+    return (weight >> fit.align) - rounded(change, fit, draw)
+
+
 def descended(weight: Word, change: Word, fit: Fit, draw: Word) -> tuple[Word, Word]:
     """limit(weight − round(change)) on the carried scale, and whether it overflowed."""
-    word = (weight >> fit.align) - rounded(change, fit, draw)
+    word = stepped(weight, change, fit, draw)
     kept = limited(word, fit)
     return kept << fit.align, kept != word
 

@@ -29,6 +29,7 @@ def check_size(links: int, what: str, products: int) -> None:
     else:
         cause = f"the memory holds {limit:,} ({SETTING} sets another limit)"
     raise TooBigError(
-        f"{what} is too big to run: it has {size}, and {cause}. "
-        "`compare` can still count it, at order 1 and with no engine named."
+        f"{what} is too big to run element by element: it has {size}, and {cause}. "
+        "`compare` can still count it, at order 1 and with no engine named. `simulate` and `train` "
+        "can run it with no imperfections, stochastic rounding, probes or pictures."
     )

@@ -70,6 +70,10 @@ class Netlist:
         return {group.name: group.shape for group in self.structure.terminals(Basic.output)}
 
     @cached_property
+    def parameter_shapes(self) -> dict[str, Shape]:
+        return {name: value.shape for name, value in self.parameters.items()}
+
+    @cached_property
     def trainable(self) -> list[str]:
         return [name for name in self.parameters if name not in self.frozen]
 
@@ -80,7 +84,7 @@ class Netlist:
     @cached_property
     def layers(self) -> dict[str, int]:
         """The number of each layer, in the order in which signals reach them."""
-        groups = sorted(self.groups, key=lambda group: group.part is Basic.parameter)
+        groups = sorted(self.structure.groups, key=lambda group: group.part is Basic.parameter)
         return {name: i for i, name in enumerate(dict.fromkeys(group.layer for group in groups))}
 
     @cached_property
@@ -144,4 +148,4 @@ class Netlist:
 
     def named_parameters(self, flat: NDArray[Any]) -> dict[str, NDArray[Any]]:
         """A flat vector over the parameters, as tensors under their names."""
-        return unflatten(flat, {name: value.shape for name, value in self.parameters.items()})
+        return unflatten(flat, self.parameter_shapes)

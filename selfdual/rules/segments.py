@@ -140,7 +140,7 @@ def fixed_step(op: int, a: Word, b: Word, c: Word, working: Working, curves: Kno
 
 def run_fixed(program: Program, operands: Sequence[Word], working: Working) -> list[Word]:
     """A program's results on working-format integers, or on equally long int64 arrays of them."""
-    curves, constants = _prepared(program, working)
+    curves, constants = prepared(program, working)
     zero = operands[0] & 0 if operands else 0
     registers = [*operands, *(zero + constant for constant in constants)]
     for op, arguments in program.steps:
@@ -156,5 +156,5 @@ def run_fixed(program: Program, operands: Sequence[Word], working: Working) -> l
 
 
 @lru_cache(256)
-def _prepared(program: Program, working: Working) -> tuple[Knots, list[int]]:
+def prepared(program: Program, working: Working) -> tuple[Knots, list[int]]:
     return tables([program], working), working.encode(program.constants).tolist()

@@ -39,6 +39,11 @@ class Optimiser(Settings):
         adam = ("gradients", "squares", "gradient_count", "square_count")
         return {"sgd": (), "momentum": ("velocity",), "adam": adam}[self.name]
 
+    @property
+    def shared_state(self) -> tuple[str, ...]:
+        """The part of it that no gradient affects, so that all of a tensor has the same."""
+        return tuple(name for name in self.state if name.endswith("count"))
+
     def fixed_rate(self) -> tuple[int, int]:
         """The rate as a multiplier of at most RATE_BITS bits, and a right shift."""
         shift = max(RATE_BITS - math.frexp(self.rate)[1], 0)

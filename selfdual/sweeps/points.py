@@ -31,8 +31,9 @@ from selfdual.sweeps.packing import pack, unpack
 from selfdual.sweeps.plan import Plan
 from selfdual.timing.delays import delays_of
 from selfdual.training.trained import recipe_of
+from selfdual.wiring.wired import Wiring
 
-WORKER_BYTES = 250 * 2**20  # with Numba loaded
+WORKER_BYTES = 200 * 2**20  # with LLVM loaded
 COPIES = 5  # of its data that a point holds at most
 
 
@@ -200,7 +201,7 @@ def _check_names(
     """Whether the links and elements that the hardware names are in this circuit."""
     flaws = hardware.imperfections
     if hardware.delay.element or flaws.cut or flaws.stuck or flaws.dead:
-        chip = Chip(wire(network, construction, prune), hardware)
+        chip = Chip(Wiring.of(wire(network, construction, prune)), hardware)
         _ = chip.stuck, chip.dead, delays_of(chip.circuit, hardware.delay)
 
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from selfdual.engines.ticks import ticks_of
 from selfdual.timing.hazards import Overlap
-from selfdual.timing.schedule import schedule
 from selfdual.timing.storage import stored
 from selfdual.training.plan import TrainingPlan
 
@@ -21,21 +21,21 @@ def costs(plan: TrainingPlan) -> Costs | None:
 
     A batch's samples overlap at the least safe interval, and the next batch waits for the last.
     """
-    circuit, recipe, delays = plan.circuit, plan.recipe, plan.recipe.hardware.delay
-    ticks = schedule(circuit, delays)
+    recipe, delays = plan.recipe, plan.recipe.hardware.delay
+    ticks = ticks_of(plan.chip)
     interval = alone = ticks.one_at_a_time(delays)
     if recipe.used_batch > 1 or delays.turnaround:
         overlap = Overlap(ticks, recipe.hardware)
         if (least := overlap.nearest_safe(1, recipe.used_batch)) is None:
             return None
         interval = least if recipe.used_batch > 1 else alone
-    rows, netlist = len(plan.rows.training), circuit.netlist
+    rows, netlist = len(plan.rows.training), plan.netlist
     batches = -(-rows // recipe.used_batch)
     trained = sum(netlist.parameters[name].size for name in netlist.trainable)
     return Costs(
         recipe.epochs * (batches * alone + (rows - batches) * interval),
         interval,
-        circuit.links,
+        ticks.circuit.links,
         stored(ticks, interval, recipe.used_batch).values,
         trained * len(recipe.optimiser.state),
     )

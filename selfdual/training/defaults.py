@@ -5,14 +5,16 @@ from copy import replace
 
 import numpy as np
 
+from selfdual.engines.chip import Chip
 from selfdual.engines.choice import choose
+from selfdual.engines.ticks import crossings_of
 from selfdual.graph.arrays import Floats, size_of
 from selfdual.rules.losses import OF_ONE_SCORE, OF_SCORES, Evaluator, given
 from selfdual.rules.updates import Optimiser
 from selfdual.training.outputs import is_linear
 from selfdual.training.probes import MOST_ROWS, Exact
 from selfdual.training.settings import Recipe
-from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.wired import Wiring
 
 SAMPLES = 50_000  # of online training
 FEWEST_EPOCHS, MOST_EPOCHS = 5, 2_000
@@ -29,25 +31,25 @@ def default_epochs(rows: int, batch: int) -> int:
     return min(max(math.ceil(SAMPLES * math.sqrt(batch) / rows), FEWEST_EPOCHS), MOST_EPOCHS)
 
 
-def engine_for(circuit: Circuit) -> str:
+def engine_for(wiring: Wiring) -> str:
     """The engine on which defaults are worked out."""
-    return choose("auto", SETUP_SAMPLES * len(circuit.source))
+    return choose("auto", SETUP_SAMPLES * crossings_of(Chip(wiring)))
 
 
 def with_rate(
-    recipe: Recipe, earlier: Recipe | None, circuit: Circuit, inputs: Floats, engine: str
+    recipe: Recipe, earlier: Recipe | None, wiring: Wiring, inputs: Floats, engine: str
 ) -> Recipe:
     """A rate that was not given is chosen, unless the `earlier` run's still suits."""
     if "rate" not in recipe.automatic or (earlier and recipe.suits_rate_of(earlier)):
         return recipe
     rate = default_rate(
-        circuit, recipe.evaluator, recipe.optimiser, recipe.used_batch, inputs, engine
+        wiring, recipe.evaluator, recipe.optimiser, recipe.used_batch, inputs, engine
     )
     return replace(recipe, optimiser=replace(recipe.optimiser, rate=rate))
 
 
 def default_rate(
-    circuit: Circuit,
+    wiring: Wiring,
     evaluator: Evaluator,
     optimiser: Optimiser,
     batch: int,
@@ -59,27 +61,27 @@ def default_rate(
         rate = min(ADAM_RATE * math.sqrt(batch), MOST_ADAM_RATE)
     else:
         bold = all(loss.is_among(OF_SCORES + OF_ONE_SCORE) for loss in evaluator.values())
-        linear = all(is_linear(circuit.netlist, output) for output in evaluator)
+        linear = all(is_linear(wiring.netlist, output) for output in evaluator)
         step = (BOLD_STEP if bold else CAUTIOUS_STEP) if linear else SQUASHED_STEP
-        rate = step / _stiffness(circuit, evaluator, batch, inputs, engine)
+        rate = step / _stiffness(wiring, evaluator, batch, inputs, engine)
         if optimiser.name == "momentum":
             rate *= 1 - optimiser.momentum
     return 2.0 ** min(max(round(math.log2(rate)), -23), 0)
 
 
 def _stiffness(
-    circuit: Circuit, evaluator: Evaluator, batch: int, inputs: Floats, engine: str
+    wiring: Wiring, evaluator: Evaluator, batch: int, inputs: Floats, engine: str
 ) -> float:
     """The largest eigenvalue of JJᵀ, where J is the Jacobian of a batch's outputs by the weights.
 
     It is how far the outputs can move in one step, for each unit of rate and of error.
     """
-    exact = Exact(circuit, dict.fromkeys(evaluator, given), engine)
-    weights, size = circuit.netlist.flat_parameters(), min(batch, MOST_ROWS, len(inputs))
+    weights, size = wiring.netlist.flat_parameters(), min(batch, MOST_ROWS, len(inputs))
+    exact = Exact(wiring, dict.fromkeys(evaluator, given), engine, size)
     rng, found = np.random.default_rng(0), []
     for start in range(0, len(inputs) - size + 1, size)[:BATCHES_TRIED]:
         rows = inputs[start : start + size]
-        errors = rng.normal(size=(size, size_of(circuit.netlist.outputs)))
+        errors = rng.normal(size=(size, size_of(wiring.netlist.outputs)))
         with np.errstate(all="ignore"):
             for _ in range(POWER_STEPS):
                 outputs, gradient = exact(weights, rows, errors / length(errors))

@@ -41,7 +41,7 @@ class Diagnosis:
         self.plan, self.learned, self.hardware = plan, progress.learned, plan.chip.hardware
         self.weights = plan.chip.arithmetic.decode(self.learned.parameters)
         self.rows = spread(plan.rows.training, MOST_ROWS)
-        netlist = plan.circuit.netlist
+        netlist = plan.netlist
         layer_of = np.full(len(self.weights), -1)
         for update in plan.training.updates:
             layer_of[update.parameters] = update.layer
@@ -49,7 +49,7 @@ class Diagnosis:
 
         lost = angles = dict.fromkeys(self.own, 0.0)  # ideal hardware is the float64 one
         if not self.hardware.is_ideal:
-            self.exact = Exact(plan.circuit, plan.scorer.evaluator, plan.engine)
+            self.exact = Exact(plan.wiring, plan.scorer.evaluator, plan.engine, MOST_ROWS)
             angles = self._angles(self.hardware)
             lost = self._lost_updates() if self.hardware.numbers.formats else lost
         self.layers = {
@@ -139,7 +139,7 @@ class Diagnosis:
         return self.exact(self.weights, self.plan.inputs[rows], self.plan.targets[rows])[1]
 
     def _angles(self, hardware: Hardware) -> dict[str, float]:
-        chip = Chip(self.plan.circuit, hardware, self.plan.chip.seed)
+        chip = Chip(self.plan.wiring, hardware, self.plan.chip.seed)
         real = chip.arithmetic.decode(self._trace(chip).parameter_gradients)
         exact = self._exact_gradient(self.rows[:ROWS])
         return {name: _angle(real[own], exact[own]) for name, own in self.own.items()}

@@ -2,29 +2,36 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from selfdual.elements.serialising import rule_data
-from selfdual.graph.serialising import group_data, rules_of
+from selfdual.graph.serialising import graph_data, group_data, rules_of
 from selfdual.rules.losses import Evaluator
 from selfdual.training.plan import TrainingPlan
 
 # Each goes by the words for its differing.
 PRUNING, LOSS, STARTING_WEIGHTS = "other pruning", "another loss", "other starting weights"
+NETWORK, LAYERS = "another network", "other layers"  # unrolled, and as a layer graph
 
 
-def digests_of(plan: TrainingPlan) -> dict[str, str]:
-    """Of all that a resumed run must share, beside its recipe."""
-    netlist = plan.circuit.netlist
-    rules = rules_of(netlist.groups)
-    groups = [group_data(group, rules) for group in netlist.groups]
-    return {
-        "another network": digest(list(map(rule_data, rules)), groups, netlist.source),
+def digests_of(plan: TrainingPlan, earlier: Collection[str] = ()) -> dict[str, str]:
+    """Of all that a resumed run must share, beside its recipe. It had the `earlier` ones."""
+    netlist = plan.netlist
+    if NETWORK in earlier or not (LAYERS in earlier or netlist.structure.is_large):
+        rules = rules_of(netlist.groups)
+        groups = [group_data(group, rules) for group in netlist.groups]
+        found = {
+            NETWORK: digest(list(map(rule_data, rules)), groups, netlist.source),
+            PRUNING: digest(plan.chip.circuit.backward_inlet >= 0),
+        }
+    else:
+        data, indexes = graph_data(netlist.structure.graph)
+        found = {LAYERS: digest([data], indexes)}
+    return found | {
         "other frozen parameters": digest(sorted(netlist.frozen)),
-        PRUNING: digest(plan.circuit.backward_inlet >= 0),
         "other data": digest(plan.inputs, plan.targets),
         LOSS: loss_digest(plan.scorer.evaluator),
         STARTING_WEIGHTS: digest(netlist.flat_parameters()),

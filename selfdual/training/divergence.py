@@ -22,7 +22,7 @@ class Watch:
 
     def __init__(self, loop: Loop) -> None:
         self.loop, plan = loop, loop.plan
-        given = plan.circuit.netlist.flat_parameters(), plan.targets
+        given = plan.netlist.flat_parameters(), plan.targets
         self.limit = GROWTH * max(float(np.abs(each).max(initial=1)) for each in given)
 
     def is_sound(self, progress: Progress, outputs: Words) -> bool:
@@ -43,7 +43,7 @@ class Watch:
         before = sound if start == starts[0] else loop.advance(sound, start)[0]
         cause = self._first_fault(before, min(start + batch, stop))
         if not cause:
-            netlist, weights = plan.circuit.netlist, after(start)[0].learned.parameters
+            netlist, weights = plan.netlist, after(start)[0].learned.parameters
             sizes = netlist.named_parameters(np.nan_to_num(np.abs(weights), nan=np.inf))
             name = max(sizes, key=lambda name: sizes[name].max(initial=0))
             rate = plan.recipe.optimiser.rate
@@ -55,7 +55,7 @@ class Watch:
     def _first_fault(self, before: Progress, stop: int) -> str | None:
         """The element whose result was the first not to be finite in this batch, if any was."""
         plan, start = self.loop.plan, before.learned.samples
-        circuit, netlist = plan.circuit, plan.circuit.netlist
+        circuit, netlist = plan.chip.circuit, plan.netlist
         rows, run = self.loop.order.between(start, stop), engine_named(plan.engine).run
 
         def trace(samples: slice, probes: Words) -> Any:

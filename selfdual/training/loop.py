@@ -10,11 +10,10 @@ import numpy as np
 from selfdual.data.holding_out import Rows
 from selfdual.engines.arithmetic import Words
 from selfdual.engines.job import Learned, Overflows
+from selfdual.engines.ticks import crossings_of
 from selfdual.training.order import Order
-from selfdual.training.plan import TrainingPlan
+from selfdual.training.plan import MOST_POINTS, SAMPLES_SCORED, TrainingPlan
 
-MOST_POINTS = 100  # of a history
-SAMPLES_SCORED = 2048  # the latest of an epoch
 # A stretch begins short, and grows until it takes a tenth of a second or much memory.
 SECONDS = 0.1
 CROSSINGS = {"reference": 2**14, "compiled": 2**29}
@@ -35,7 +34,7 @@ class Progress:
 
 
 def beginning(plan: TrainingPlan) -> Progress:
-    weights, netlist = plan.loaded["starting weights"][0], plan.circuit.netlist
+    weights, netlist = plan.loaded["starting weights"][0], plan.netlist
     state = np.zeros((len(plan.recipe.optimiser.state), len(weights)), weights.dtype)
     nothing = np.empty((0, plan.targets.shape[1]), weights.dtype)
     return Progress(Learned(weights, state), np.zeros(len(netlist.layers), np.int64), nothing)
@@ -47,7 +46,7 @@ class Loop:
         self.order = Order(plan.rows.training, recipe.seed if recipe.shuffle else None)
         self.between_points = self.rows * math.ceil(recipe.epochs / MOST_POINTS)
         roomy = MOST_OUTPUTS // plan.targets.shape[1]
-        affordable = CROSSINGS[plan.engine] // len(plan.circuit.source)
+        affordable = CROSSINGS[plan.engine] // crossings_of(plan.chip)
         self.longest, self.most = (
             max(samples // recipe.used_batch, 1) * recipe.used_batch
             for samples in (min(affordable, roomy), roomy)
@@ -80,7 +79,7 @@ class Loop:
         return Progress(learned, overflows, latest, progress.history, seconds), outputs
 
     def warm_up(self, progress: Progress) -> None:
-        """Load the kernel, so that the time this takes does not count as training."""
+        """Make the machine code, so that the time this takes does not count as training."""
         if self.plan.engine == "compiled":
             self.advance(progress, progress.learned.samples + 1)
 

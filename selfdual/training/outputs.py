@@ -11,6 +11,7 @@ from selfdual.data.labels import GAP, Labels, places_among
 from selfdual.errors import InputError, listing
 from selfdual.graph.arrays import Floats
 from selfdual.graph.nodes import Basic
+from selfdual.graph.unrolling import read_by
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules import losses
 from selfdual.rules.losses import OF_ONE_SCORE, OF_SCORES, Loss
@@ -88,24 +89,33 @@ def _gives_codes(netlist: Netlist, output: str) -> bool:
 
 
 def _last_converters(netlist: Netlist, output: str) -> list[Rule]:
-    own = next(s for g, s in netlist.spans() if g.part is Basic.output and g.name == output)
-    traced = np.unique(np.linspace(own.start, own.stop - 1, SIGNALS_TRACED).astype(int))
-    return [rule for element in traced.tolist() if (rule := _squashed_by(netlist, element))]
+    graph = netlist.structure.graph
+    node = next(n for n in graph.nodes if n.group.part is Basic.output and n.group.name == output)
+    read = node.feeds[0].operands[0].numbers().ravel()
+    traced = np.unique(np.linspace(0, len(read) - 1, SIGNALS_TRACED).astype(int))
+    return [rule for signal in read[traced].tolist() if (rule := _squashed_by(netlist, signal))]
 
 
-def _squashed_by(netlist: Netlist, element: int) -> Rule | None:
+def _squashed_by(netlist: Netlist, signal: int) -> Rule | None:
     """Looks back through whatever only shifts or scales one signal by constants, as 1 − p does."""
+    graph = netlist.structure.graph
     while True:
-        part = netlist.groups[netlist.group_of(element)].part
-        operands = netlist.source[netlist.links_into(slice(element, element + 1))]
-        names = [netlist.groups[g].name.removesuffix(".branch") for g in netlist.group_of(operands)]
-        varying = operands[[name not in netlist.frozen for name in names]]
+        node = graph.node_of(signal)
+        part, operands = node.group.part, []
+        for feed in node.feeds:
+            read = read_by(feed, signal - node.start)
+            if feed.products and len(read[0]) > 1:
+                return None
+            part = feed.products.group.part if feed.products and len(read[0]) else part
+            operands += np.concatenate(read).tolist()
+        names = [graph.node_of(each).group.name for each in operands]
+        varying = [s for s, name in zip(operands, names, strict=True) if name not in netlist.frozen]
         weighted = any(name in netlist.parameters for name in names)
         if isinstance(part, Rule) and not (part.is_product and weighted):
             return part
         if len(varying) != 1:
             return None
-        element = int(varying[0])
+        signal = varying[0]
 
 
 def _default_loss(classes: Sequence[str], size: int, linear: bool) -> Loss:

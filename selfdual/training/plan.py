@@ -10,15 +10,19 @@ from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Trainer, TrainingJob
 from selfdual.graph.arrays import Floats
 from selfdual.hardware.fixed import Quantity
+from selfdual.netlist.netlist import Netlist
 from selfdual.training.probes import Forward
 from selfdual.training.scores import Scorer
 from selfdual.training.settings import Recipe
-from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.wired import Wiring
+
+MOST_POINTS = 100  # of a history
+SAMPLES_SCORED = 2048  # the latest of an epoch
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingPlan:
-    circuit: Circuit
+    wiring: Wiring
     recipe: Recipe
     scorer: Scorer
     inputs: Floats  # (row, signal), scaled
@@ -29,12 +33,16 @@ class TrainingPlan:
     notes: tuple[str, ...]
 
     @property
+    def netlist(self) -> Netlist:
+        return self.wiring.netlist
+
+    @property
     def samples(self) -> int:
         return self.recipe.epochs * len(self.rows.training)
 
     @cached_property
     def chip(self) -> Chip:
-        return Chip(self.circuit, self.recipe.hardware, self.recipe.seed)
+        return Chip(self.wiring, self.recipe.hardware, self.recipe.seed)
 
     @cached_property
     def training(self) -> TrainingJob:
@@ -48,7 +56,11 @@ class TrainingPlan:
 
     @cached_property
     def forward(self) -> Forward:
-        return Forward(self.chip, self.engine)
+        return Forward(
+            self.chip,
+            self.engine,
+            min(self.recipe.epochs, MOST_POINTS) * len(self.rows.test) + SAMPLES_SCORED,
+        )
 
     @cached_property
     def loaded(self) -> dict[str, tuple[Words, int]]:
@@ -57,7 +69,7 @@ class TrainingPlan:
         return {
             "inputs": encode(self.inputs, Quantity.SIGNAL),
             "targets": encode(self.targets, Quantity.SIGNAL),
-            "starting weights": encode(self.circuit.netlist.flat_parameters(), Quantity.WEIGHT),
+            "starting weights": encode(self.netlist.flat_parameters(), Quantity.WEIGHT),
         }
 
     def words(self, rows: Rows | slice = slice(None)) -> tuple[Words, Words]:

@@ -14,6 +14,7 @@ from selfdual.data.labels import Labels
 from selfdual.data.sources import Data, share_out
 from selfdual.engines.chip import Chip
 from selfdual.engines.choice import choose
+from selfdual.engines.ticks import crossings_of
 from selfdual.errors import InputError, unknown
 from selfdual.graph.arrays import Floats
 from selfdual.netlist.netlist import Netlist
@@ -25,7 +26,7 @@ from selfdual.training.probes import MOST_ROWS, Forward
 from selfdual.training.scores import Metric, Scorer
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork
-from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.wired import Wiring
 
 ROWS_JUDGED, FEWEST_JUDGED = 256, 16
 ALREADY_TRAINED = 0.8  # a skill that random weights do not have
@@ -48,7 +49,7 @@ def freezing[N: Netlist](netlist: N, patterns: Sequence[str]) -> N:
 
 
 def make_plan(
-    circuit: Circuit,
+    wiring: Wiring,
     data: Data,
     recipe: Recipe,
     earlier: TrainedNetwork | None,
@@ -56,8 +57,8 @@ def make_plan(
     engine: str,
 ) -> TrainingPlan:
     """`earlier` is the run that this one goes on from. `recipe` began as that run's."""
-    netlist, notes = circuit.netlist, list(data.notes)
-    aims = aims_of(netlist, circuit.losses, data, recipe)
+    netlist, notes = wiring.netlist, list(data.notes)
+    aims = aims_of(netlist, wiring.losses, data, recipe)
     if "loss" in recipe.automatic:
         recipe = recipe.with_losses(aims.terms)
     if not earlier:
@@ -75,15 +76,15 @@ def make_plan(
     recipe = replace(recipe, short_batch=count if count < recipe.batch else None)
     if "epochs" in recipe.automatic:
         recipe = replace(recipe, epochs=defaults.default_epochs(count, recipe.used_batch))
-    engine = choose(engine, recipe.epochs * len(data.inputs) * len(circuit.source))
-    helper = engine if engine == "compiled" else defaults.engine_for(circuit)
+    engine = choose(engine, recipe.epochs * len(data.inputs) * crossings_of(Chip(wiring)))
+    helper = engine if engine == "compiled" else defaults.engine_for(wiring)
 
     coding = _filling(recipe, data, rows.training)
     raw = coding.filled(data.inputs)
     if "scale" in recipe.automatic and not earlier:
         scorer = Scorer(netlist, recipe.evaluator, aims.encodings)
         fits = netlist.scales_itself or _already_fits(
-            circuit, raw, aims, scorer, rows.training, helper
+            wiring, raw, aims, scorer, rows.training, helper
         )
         why = (
             "scales the data itself" if netlist.scales_itself else "already fits the data as it is"
@@ -106,9 +107,9 @@ def make_plan(
     inputs = coding.scaling.to_signals(raw)
 
     probe = inputs[spread(rows.training, MOST_ROWS)]
-    recipe = defaults.with_rate(recipe, earlier.recipe if earlier else None, circuit, probe, helper)
+    recipe = defaults.with_rate(recipe, earlier.recipe if earlier else None, wiring, probe, helper)
     return TrainingPlan(
-        circuit,
+        wiring,
         recipe,
         Scorer(netlist, recipe.evaluator, encodings, metrics),
         inputs,
@@ -180,13 +181,15 @@ def _target_scaling(
 
 
 def _already_fits(
-    circuit: Circuit, raw: Floats, aims: Aims, scorer: Scorer, training: Rows, engine: str
+    wiring: Wiring, raw: Floats, aims: Aims, scorer: Scorer, training: Rows, engine: str
 ) -> bool:
     """A network that was trained elsewhere expects its inputs in the units that it knows."""
     if len(rows := spread(training, ROWS_JUDGED)) < FEWEST_JUDGED:
         return False
-    netlist = circuit.netlist
+    netlist = wiring.netlist
     targets = outputs.target_signals(netlist, aims.targets, aims.encodings)[rows]
     with np.errstate(all="ignore"):
-        found = Forward(Chip(circuit), engine)(netlist.flat_parameters(), raw[rows], targets)
+        found = Forward(Chip(wiring), engine, len(rows))(
+            netlist.flat_parameters(), raw[rows], targets
+        )
     return scorer.skill(found, targets) >= ALREADY_TRAINED

@@ -1,7 +1,5 @@
 """Questions that are put to a chip again and again, each set up once."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from selfdual.engines.arithmetic import Words
@@ -11,19 +9,21 @@ from selfdual.engines.job import Learned, TrainingJob
 from selfdual.graph.arrays import Floats
 from selfdual.rules.losses import Evaluator
 from selfdual.rules.updates import Optimiser
-from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.wired import Wiring
 
 MOST_ROWS = 64  # of a probe
+USES = 50  # about how often one is used
 
 
 class Forward:
-    """A chip's outputs. With every parameter frozen, an engine may skip the backward wave."""
+    """A chip's outputs. Since nothing learns, an engine may skip the backward wave."""
 
-    def __init__(self, chip: Chip, engine: str) -> None:
-        netlist = chip.circuit.netlist
-        still = replace(netlist, frozen=frozenset(netlist.parameters))
-        self._chip = replace(chip, circuit=replace(chip.circuit, netlist=still))
-        self._run = engine_named(engine).trainer(TrainingJob(self._chip, {}))
+    def __init__(self, chip: Chip, engine: str, samples: int) -> None:
+        """It will be given about so many `samples` in all."""
+        self._chip = chip
+        self._run = engine_named(engine).trainer(
+            TrainingJob(chip, {}, learns=False, samples=samples)
+        )
 
     def __call__(self, parameters: Words, inputs: Words, targets: Words) -> Floats:
         outputs, _ = self._run(_fresh(parameters), inputs, targets, np.arange(len(inputs)))
@@ -33,8 +33,11 @@ class Forward:
 class Exact:
     """A circuit's outputs and summed gradient in float64, with no imperfections."""
 
-    def __init__(self, circuit: Circuit, evaluator: Evaluator, engine: str) -> None:
-        training = TrainingJob(Chip(circuit), evaluator, Optimiser(rate=1), MOST_ROWS)
+    def __init__(self, wiring: Wiring, evaluator: Evaluator, engine: str, rows: int) -> None:
+        """It takes up to so many `rows` at a time."""
+        training = TrainingJob(
+            Chip(wiring), evaluator, Optimiser(rate=1), rows, samples=USES * rows
+        )
         self._run = engine_named(engine).trainer(training)
 
     def __call__(self, weights: Floats, inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:

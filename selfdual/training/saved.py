@@ -47,7 +47,7 @@ def file_of(run: FilePath) -> Path:
 
 
 def trained(plan: TrainingPlan, progress: Progress) -> TrainedNetwork:
-    netlist, weights = plan.circuit.netlist, progress.learned.parameters
+    netlist, weights = plan.netlist, progress.learned.parameters
     parameters = netlist.named_parameters(plan.chip.arithmetic.decode(weights))
     return converted(
         netlist, TrainedNetwork, parameters=parameters, recipe=plan.recipe, seen=plan.rows.seen
@@ -113,7 +113,7 @@ def resumed(saved: Saved, plan: TrainingPlan, digests: dict[str, str], start: Pr
         if before.get(key) != now.get(key)
     ]
     weights = saved.network.flat_parameters()
-    if np.array_equal(weights, plan.circuit.netlist.flat_parameters()):  # the run as NETWORK
+    if np.array_equal(weights, plan.netlist.flat_parameters()):  # the run as NETWORK
         digests[STARTING_WEIGHTS] = saved.digests[STARTING_WEIGHTS]
     changes += [k for k, digest in digests.items() if saved.digests.get(k) != digest]
     if saved.progress.learned.samples > plan.samples:

@@ -90,7 +90,7 @@ def run_page(
 
 def _given(job: Job) -> Table:
     """The numbers that went in, as the chip got them."""
-    netlist, decode = job.chip.circuit.netlist, job.chip.arithmetic.decode
+    netlist, decode = job.chip.netlist, job.chip.arithmetic.decode
     tensors = {"input": unflatten(decode(job.inputs), netlist.inputs)}
     tensors["parameter"] = netlist.named_parameters(decode(job.parameters))
     if job.evaluator:

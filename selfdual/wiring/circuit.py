@@ -6,7 +6,7 @@ each element) and *inlets* (one for each port). An inlet is a link in one direct
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -91,8 +91,27 @@ class Copies(NamedTuple):
     links: NDArray[np.int64]
 
 
+class Ends:
+    """Where a wired network's backward wave begins and ends."""
+
+    netlist: Netlist
+    pruning: Pruning | None
+
+    @property
+    def losses(self) -> list[str]:
+        """The outputs that can take a backward signal."""
+        named = self.pruning.losses if self.pruning else None
+        return [name for name in self.netlist.outputs if named is None or name in named]
+
+    @property
+    def differentiated(self) -> list[str]:
+        """The inputs and parameters whose gradients the circuit gives."""
+        inputs = [n for n in self.netlist.inputs if not self.pruning or n in self.pruning.inputs]
+        return inputs + self.netlist.trainable
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Circuit:
+class Circuit(Ends):
     """A network with the hardware for its backward wave. Made by `wire`."""
 
     netlist: Netlist
@@ -105,6 +124,7 @@ class Circuit:
     pruning: Pruning | None = None
     twice_dual: bool = False
     copies: Copies | None = None  # if it is a sample of a circuit that is too large to build
+    as_wired: bool = field(default=False, init=False)  # so no changed copy has it
 
     def __repr__(self) -> str:
         return f"<{self.title} circuit of {self.netlist.name}: {self.links:,} links>"
@@ -187,18 +207,6 @@ class Circuit:
             if array.kind.duty is Duty.TERMINAL and array.kind.ports:
                 return array.origin, array.inlet_numbers()[:, 0]
         return np.empty(0, np.int32), np.empty(0, np.int32)
-
-    @property
-    def losses(self) -> list[str]:
-        """The outputs that can take a backward signal."""
-        named = self.pruning.losses if self.pruning else None
-        return [name for name in self.netlist.outputs if named is None or name in named]
-
-    @property
-    def differentiated(self) -> list[str]:
-        """The inputs and parameters whose gradients the circuit gives."""
-        inputs = [n for n in self.netlist.inputs if not self.pruning or n in self.pruning.inputs]
-        return inputs + self.netlist.trainable
 
     def runs(self, stage: Stage, forward_only: bool) -> bool:
         return not forward_only or stage.firing.wave < self.evaluator.firing.wave

@@ -80,7 +80,15 @@ def test_small_jobs_load_no_heavy_library(python):
     script = "import sys, selfdual.cli as c; c.main(['compare', 'chain']); print(*sys.modules)"
     loaded = set(python("-c", script).out.split())
     assert "simpy" in loaded
-    assert not loaded & {"numba", "matplotlib", "onnx", "duckdb", "sklearn", "torch", "distributed"}
+    assert not loaded & {
+        "llvmlite",
+        "matplotlib",
+        "onnx",
+        "duckdb",
+        "sklearn",
+        "torch",
+        "distributed",
+    }
 
 
 def test_results_that_are_not_finite_stay_valid_json(cli):

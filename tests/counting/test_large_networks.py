@@ -1,5 +1,7 @@
 """Networks that are too large to build, as users meet them."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 
@@ -65,8 +67,12 @@ def test_only_like_layers_and_blocks_are_grouped():
     assert [name for name, _ in repeated_blocks([*figures, "head"])] == ["h.0–2", "h.3", "head"]
 
 
-@pytest.mark.parametrize("call", [sd.simulate, sd.check, sd.wire, lambda n: sd.compare(n, order=2)])
-def test_running_it_is_refused_with_its_true_size(tower, call):
+NOISY = {"imperfections": {"forward_noise": 0.1}}
+UNROLLING = [sd.check, sd.wire, partial(sd.compare, order=2), partial(sd.simulate, hardware=NOISY)]
+
+
+@pytest.mark.parametrize("call", UNROLLING)
+def test_unrolling_it_is_refused_with_its_true_size(tower, call):
     with pytest.raises(sd.InputError) as refusal:
         call(tower)
     assert f"{sd.compare(tower, constructions='paired')['paired'].links // 2:,} links" in str(
@@ -75,10 +81,10 @@ def test_running_it_is_refused_with_its_true_size(tower, call):
     assert "SELFDUAL_MAX_LINKS" not in str(refusal.value)  # which could not help
 
 
-def test_training_it_is_refused_with_its_true_size():
+def test_training_it_with_noise_is_refused_with_its_true_size():
     data = np.zeros((9, 64, 60, 60)), np.zeros((9, 64 * 58 * 58))
     with pytest.raises(sd.InputError, match=f"{64 * 64 * 9 * 58 * 58:,} multiply-adds"):
-        sd.train(sd.compile(sd.Conv2d(64, 64, 3), (64, 60, 60)), data)
+        sd.train(sd.compile(sd.Conv2d(64, 64, 3), (64, 60, 60)), data, hardware=NOISY)
 
 
 def test_delays_go_by_layer_but_not_by_single_element(tower):

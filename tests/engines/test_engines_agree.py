@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from agreement import assert_learn_alike, assert_same_trace, assert_same_words
 from random_networks import random_delays, random_imperfections, random_netlist, random_numbers
 
 from selfdual.engines import compiled, reference
 from selfdual.engines.chip import Chip
-from selfdual.engines.job import Job, Learned, TrainingJob
+from selfdual.engines.job import Job, TrainingJob
 from selfdual.graph.arrays import size_of
 from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Hardware
@@ -16,6 +17,7 @@ from selfdual.rules.losses import cross_entropy, squared_error
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.hazards import Overlap
 from selfdual.wiring.constructions import CONSTRUCTIONS, PLAIN, wire
+from selfdual.wiring.wired import Wiring
 
 RIVALS = [name for name in CONSTRUCTIONS if name not in PLAIN]
 
@@ -29,7 +31,9 @@ def job_for(seed, construction, samples=3, **hardware):
     netlist, rng = random_netlist(seed), np.random.default_rng(seed)
     if not any(layer.startswith("layer") for layer in netlist.layers):
         hardware.get("delay", {}).pop("element", None)
-    chip = Chip(wire(netlist, construction, prune=seed % 5 == 4), Hardware.of(hardware), seed)
+    chip = Chip(
+        Wiring.of(wire(netlist, construction, prune=seed % 5 == 4)), Hardware.of(hardware), seed
+    )
     encode = chip.arithmetic.encode
     return Job(
         chip,
@@ -40,28 +44,6 @@ def job_for(seed, construction, samples=3, **hardware):
         probes=np.arange(len(chip.circuit.source), dtype=np.int32),
         first_sample=seed,
     )
-
-
-def assert_same_words(expected, actual):
-    if expected.dtype.kind == "i":
-        np.testing.assert_array_equal(actual, expected)
-    else:
-        scale = np.abs(expected).max(initial=1)
-        np.testing.assert_allclose(actual, expected, rtol=0, atol=1e-12 * scale)
-
-
-def assert_same_trace(job):
-    expected = reference.run(job)
-    # With no probes, the compiled engine fuses all that it can.
-    for actual in compiled.run(replace(job, probes=job.probes[:0])), compiled.run(job):
-        for name in ("start", "end", "sent", "arrival"):
-            ticks = getattr(actual.schedule, name), getattr(expected.schedule, name)
-            np.testing.assert_array_equal(*ticks, err_msg=name)
-        for name in ("outputs", "input_gradients", "parameter_gradients", "overflows"):
-            assert_same_words(getattr(expected, name), getattr(actual, name))
-        assert (actual.stored, actual.hazard) == (expected.stored, None)
-    assert_same_words(expected.probed, actual.probed)
-    return actual
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -126,15 +108,4 @@ def test_on_what_is_learned(seed, construction):
         name=name, rate=0.03, l1=0.01 * (seed % 7 == 0), l2={"w": 0.1 * (seed % 7 == 1)}
     )
     lesson = TrainingJob(job.chip, job.evaluator, optimiser, batch=[1, 1, 3][seed % 3])
-    results = []
-    for engine in (reference, compiled):
-        state = np.zeros((len(optimiser.state), len(job.parameters)), job.parameters.dtype)
-        learned = Learned(job.parameters.copy(), state, 5)
-        outputs, overflows = engine.trainer(lesson)(
-            learned, job.inputs, job.targets, np.arange(7)[::-1]
-        )
-        results.append(
-            (outputs, overflows, learned.parameters, learned.state, np.array(learned.samples))
-        )
-    for expected, actual in zip(*results, strict=True):
-        assert_same_words(expected, actual)
+    assert_learn_alike(lesson, job.parameters, job.inputs, job.targets)

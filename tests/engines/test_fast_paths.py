@@ -1,21 +1,21 @@
-"""Layers large enough for the kernel's rows, lists and tiles, against the reference engine."""
+"""Layers large enough for long rows, lists and tiles, against the reference engine."""
 
+from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 import pytest
+from agreement import assert_learn_alike
 
 import selfdual as sd
-from selfdual.engines import compiled, reference
+from selfdual.describe import operations
+from selfdual.engines import compiled
 from selfdual.engines.chip import Chip
-from selfdual.engines.compiled import running
-from selfdual.engines.compiled.blocks import COLUMNS, stack
-from selfdual.engines.compiled.merging import merge
-from selfdual.engines.compiled.streams import Code, Phase, Plan, Stream
-from selfdual.engines.compiled.ways import vanishing
+from selfdual.engines.compiled import machine
 from selfdual.engines.job import Learned, TrainingJob
-from selfdual.hardware.fixed import Fit, Format, Quantity, Rounding, descended, fitted
+from selfdual.hardware.fixed import Quantity, Rounding
 from selfdual.rules.updates import Optimiser
+from selfdual.wiring.wired import Wiring
 
 
 class Transposed(sd.Module):
@@ -133,9 +133,8 @@ roundings = pytest.mark.parametrize("rounding", get_args(Rounding))
 
 
 @roundings
-@pytest.mark.parametrize("rate", [2**-5, 0.75], ids=["most rows idle", "weights overflow"])
-@pytest.mark.parametrize("overflow", ["saturate", "wrap"])
-def test_hasty_and_skipped_updates_leave_the_same_weights(rounding, rate, overflow):
+@pytest.mark.parametrize(("rate", "overflow"), [(2**-5, "saturate"), (0.75, "wrap")])
+def test_hasty_updates_leave_the_same_weights(rounding, rate, overflow):
     netlist = sd.load("33-35-2", "tanh")
     x, target = data(netlist, 6)
     hardware = {"numbers": {"fixed": "9.7", "rounding": rounding, "overflow": overflow}}
@@ -146,17 +145,6 @@ def test_hasty_and_skipped_updates_leave_the_same_weights(rounding, rate, overfl
     )
     for name, weights in expected.weights.items():
         np.testing.assert_array_equal(actual.weights[name], weights)
-
-
-@roundings
-@pytest.mark.parametrize("rate", [1, 5])
-def test_the_largest_product_that_moves_no_weight(rounding, rate):
-    fit = Fit.to(Format(8, 4), 10, 5, rounding, "saturate")
-    rate_fit = Fit.to(Format(8, 5), 12, 5, rounding, "saturate")
-    exact, moved = np.arange(-8000, 8001), False
-    for draw in (0, 2**32 - 1):
-        moved |= descended(0, rate * fitted(exact, fit, draw)[0], rate_fit, draw)[0] != 0
-    assert vanishing(fit, rate, rate_fit) == abs(exact[moved]).min() - 1
 
 
 @sd.element
@@ -271,75 +259,58 @@ def test_windows_that_only_look_alike():
     assert_agree(wired(make, 64), 2)
 
 
-def test_blocks_hold_their_runs_and_keep_to_one_stream_and_side():
-    rng, first, shared = np.random.default_rng(0), np.arange(0, 200, 23), 150
-    steps = np.repeat(rng.integers(1, 3, (100, 5)), rng.integers(2, 6, 100), axis=0)[:200]
-    table = np.cumsum(steps, axis=0)
-    table[:, 0] = 4
-    blocks, begun = stack(table, first, shared)
-    ends = np.cumsum(blocks["runs"])
-    np.testing.assert_array_equal((ends - blocks["runs"])[begun], first)
-    for block, runs in zip(blocks, np.split(table[:, 1:], ends[:-1]), strict=True):
-        starts, strides = ([block[name + end] for name in COLUMNS] for end in ("", "_stride"))
-        np.testing.assert_array_equal(starts + np.outer(range(len(runs)), strides), runs)
-        np.testing.assert_array_equal(runs[0, :3] < shared, runs[-1, :3] < shared)
-
-
-@pytest.mark.parametrize(
-    ("read", "quantity", "streams"),
-    [(0, Quantity.SIGNAL, 1), (1, Quantity.SIGNAL, 2), (0, Quantity.GRADIENT, 2)],
-    ids=["alike", "reads the first", "another format"],
-)
-def test_which_streams_merge(read, quantity, streams):
-    nodes = np.arange(3)[:, None]
-    plan = Plan(len(nodes), 0, nodes[0], nodes[0])
-    for out, term, own in ((1, 0, Quantity.SIGNAL), (2, read, quantity)):
-        plan.streams.append(
-            Stream(Code.ADD, Phase.SAMPLE, 0, own, nodes[out], [nodes[term]], nodes[out])
-        )
-    merge(plan)
-    assert len(plan.streams) == streams
-
-
-def assert_learn_alike(netlist, x, target, numbers, rate):
-    """Returns the overflows by layer."""
-    chip, results = Chip(sd.wire(netlist), sd.Hardware.of({"numbers": numbers})), []
-    lesson = TrainingJob(chip, {"y": sd.squared_error}, Optimiser(rate=rate))
+def overflows_in_learning(netlist, x, target, numbers, rate, batch=1):
+    chip = Chip(Wiring(netlist), sd.Hardware.of({"numbers": numbers}))
+    lesson = TrainingJob(chip, {"y": sd.squared_error}, Optimiser(rate=rate), batch)
     rows = [chip.arithmetic.encode(each, Quantity.SIGNAL)[0] for each in (x, target)]
-    for engine in (reference, compiled):
-        weights, _ = chip.arithmetic.encode(netlist.flat_parameters(), Quantity.WEIGHT)
-        learned = Learned(weights, np.empty((0, len(weights)), np.int64))
-        _, overflows = engine.trainer(lesson)(learned, *rows, np.arange(len(x)))
-        results.append((learned.parameters, overflows))
-    np.testing.assert_equal(*results)
-    return overflows
+    weights, _ = chip.arithmetic.encode(netlist.flat_parameters(), Quantity.WEIGHT)
+    return assert_learn_alike(lesson, weights, *rows)
 
 
-@pytest.mark.parametrize(
-    ("numbers", "rate"),
-    [
-        ({"fixed": "12.8"}, 2**-4),
-        ({"fixed": "12.8", "gradients": "9.5"}, 2**-6),
-        ({"fixed": "12.8", "weights": "9.5"}, 2**-2),
-        ({"fixed": "12.8"}, 2),
-    ],
-    ids=["one format", "coarse gradients", "coarse weights", "an exact rate"],
-)
-@pytest.mark.parametrize("large", [0, -1])
-def test_one_large_input_keeps_rows_from_being_skipped(numbers, rate, large, monkeypatch):
-    monkeypatch.setattr("selfdual.engines.compiled.writing.FEWEST_TO_BOUND", 0)
-    netlist = wired(
-        lambda net, x: net.sum(net.synapse(net.parameter("w", np.zeros((9, 17))), x)), 17
+@pytest.mark.parametrize("numbers", [{}, {"fixed": "12.8", "rounding": "floor"}], ids=str)
+def test_long_rows_that_are_idle(numbers):
+    netlist = sd.load("3-131-127-2", "relu")
+    overflows_in_learning(netlist, *data(netlist, 2), numbers, 2**-4)
+
+
+@pytest.mark.parametrize("rounding", ["half-even", "half-up", "floor", "toward-zero"])
+@pytest.mark.parametrize("more", [{}, {"gradients": "9.5"}, {"weights": "9.5"}], ids=str)
+def test_one_large_input_keeps_rows_from_being_skipped(rounding, more):
+    netlist = sd.load("130-127").with_parameters({"layer1.weight": 0, "layer1.bias": 0})
+    chip = Chip(
+        Wiring(netlist), sd.Hardware.of({"numbers": {"fixed": "12.8", "rounding": rounding} | more})
     )
-    x, target = np.full((2, 17), 0.01), np.tile(np.linspace(-0.2, 0.2, 9), (2, 1))
-    x[:, large] = -2.3
-    assert_learn_alike(netlist, x, target, numbers, rate)
+    lesson = TrainingJob(chip, {"y": sd.squared_error}, Optimiser(rate=2**-4))
+    assert "busy" in compiled.code_for(lesson)
+    x, target = np.full((1, 130), 0.01), np.linspace(-0.25, 0.25, 127)[None]
+    x[:, -1] = -2.3
+    rows = [chip.arithmetic.encode(each, Quantity.SIGNAL)[0] for each in (x, target)]
+    learned = []
+    for wiring in chip.wiring, Wiring(netlist, built=chip.circuit, altered=True):  # skips nothing
+        learned.append(Learned(np.zeros(131 * 127, int), np.empty((0, 0))))
+        own = replace(lesson, chip=replace(chip, wiring=wiring), samples=1)
+        compiled.trainer(own)(learned[-1], *rows, np.arange(1))
+    assert learned[0].parameters[: 130 * 127].any()
+    np.testing.assert_array_equal(learned[0].parameters, learned[1].parameters)
 
 
-def test_a_product_that_overflows_is_never_idle():
-    fit = Fit.to(Format(4, 2), 4, 2, "half-up", "saturate")
-    rate_fit = Fit.to(Format(4, 2), 12, 2, "half-up", "saturate")
-    assert vanishing(fit, 1, rate_fit) == 29  # 30 sixteenths round to 2, which is out of range
+def test_weights_that_no_gradient_reaches_still_decay():
+    net = sd.Builder()
+    x = net.input("x", 3)
+    for name in "yz":
+        net.output(name, operations.linear(net, x, net.parameter(f"w{name}", np.ones((2, 3)))))
+    chip = Chip(Wiring(net.build(), pruning=sd.Pruning(["y"])))
+    lesson = TrainingJob(chip, {"y": sd.squared_error}, Optimiser(l2=0.5))
+    assert_learn_alike(lesson, np.ones(12), np.ones((2, 3)), np.ones((2, 4)))
+
+
+@pytest.mark.parametrize("batch", [1, 2, 4])
+def test_hasty_code_gives_up_at_a_late_overflow(batch):
+    netlist = sd.load("5-3")
+    x, target = (each / 9 for each in data(netlist, 12))
+    assert not overflows_in_learning(netlist, x, target, {"fixed": "8.6"}, 2**-3, batch).any()
+    x[1], target[1] = 1.9, -1.9  # the last but one to be run
+    assert overflows_in_learning(netlist, x, target, {"fixed": "8.6"}, 2**-3, batch).any()
 
 
 def test_a_weight_overflows_in_its_own_layer():
@@ -350,14 +321,14 @@ def test_a_weight_overflows_in_its_own_layer():
             return net.synapse(weights, x)
 
     x, target = np.full((3, 4), 0.5), np.full((3, 4), 1.9)
-    assert assert_learn_alike(wired(make, 4), x, target, {"fixed": "8.6"}, 1).any()
+    assert overflows_in_learning(wired(make, 4), x, target, {"fixed": "8.6"}, 1).any()
 
 
 def test_float64_batches_do_not_depend_on_where_calls_end(monkeypatch):
     netlist, ends = network("dense"), []
-    lesson = TrainingJob(Chip(sd.wire(netlist)), {"y": sd.squared_error}, Optimiser(rate=1e-3), 100)
-    for operations in (1, 2**40):
-        monkeypatch.setattr(running, "OPERATIONS_PER_CALL", operations)
+    lesson = TrainingJob(Chip(Wiring(netlist)), {"y": sd.squared_error}, Optimiser(rate=1e-3), 100)
+    for links in (1, 2**40):
+        monkeypatch.setattr(machine, "LINKS_PER_CALL", links)
         learned = Learned(netlist.flat_parameters().copy(), np.empty((0, 0)))
         compiled.trainer(lesson)(learned, *data(netlist, 400), np.arange(400))
         ends.append(learned.parameters)
@@ -365,22 +336,6 @@ def test_float64_batches_do_not_depend_on_where_calls_end(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def nothing_is_written_past_the_end(monkeypatch):
-    """The kernel checks no bounds."""
-    aligned, guards = running._aligned, []
-
-    def guarded(words, dtype):
-        memory = aligned(words + 1024, dtype)
-        memory[words:] = 77
-        guards.append(memory[words:])
-        return memory[:words]
-
-    monkeypatch.setattr(running, "_aligned", guarded)
-    yield
-    assert all((guard == 77).all() for guard in guards)
-
-
-@pytest.fixture(autouse=True)
 def no_probes(monkeypatch):
-    """A small run records every link, and a link that is recorded is not fused."""
+    """A small run records every link, and so goes element by element."""
     monkeypatch.setattr("selfdual.api.simulation.RECORD_ALL_UP_TO", 0)

@@ -28,5 +28,5 @@ def test_a_network_beyond_ulimit_is_refused(python):
         "import psutil; most = psutil.Process().memory_info().vms + 2**30;"
         "resource.setrlimit(resource.RLIMIT_AS, (most, most)); sys.exit(main())"
     )
-    status, _, message = python("-c", script, "simulate", "2000-2000")
+    status, _, message = python("-c", script, "simulate", "4000-4000")
     assert status == 2 and "is too big" in message

@@ -22,6 +22,7 @@ from selfdual.rules.losses import given, squared_error
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule
 from selfdual.wiring.constructions import CONSTRUCTIONS
+from selfdual.wiring.wired import Wiring
 
 Q16 = {"numbers": {"fixed": "16.12"}}
 XOR = np.array([[-1, -1], [-1, 1], [1, -1], [1, 1]]), np.array([-1, 1, 1, -1]) / 2
@@ -152,7 +153,7 @@ def test_a_missing_vector_file_is_no_pass(tmp_path):
 
 def export_unchecked(folder, circuit, hardware, loss, inputs, targets, interval=None):
     """One batch, with a loss or an interval that `export_verilog` would refuse."""
-    chip = Chip(circuit, sd.Hardware.of(hardware))
+    chip = Chip(Wiring.of(circuit), sd.Hardware.of(hardware))
     lesson = TrainingJob(chip, dict.fromkeys(circuit.netlist.outputs, loss), batch=len(inputs))
     ticks = schedule(circuit, chip.hardware.delay)
     design = Design(lesson, ticks, interval or Overlap(ticks, chip.hardware).least_interval())

@@ -167,7 +167,7 @@ def test_the_seed_alone_decides_the_saved_weights(python, tmp_path):
         "[imperfections]\nforward_noise = 0.01\nupdate_noise = 0.001\nmismatch = 0.02\n"
     )
     for n in "12":
-        names = "PYTHONHASHSEED", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS"
+        names = "PYTHONHASHSEED", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"
         arguments = "train", "3-8-3", "data.npz", "--hardware", "chip.toml", "--out", n
         env = os.environ | dict.fromkeys(names, n)
         assert python("-m", "selfdual", *arguments, cwd=tmp_path, env=env).status == 0

@@ -30,7 +30,7 @@ from selfdual.netlist.structure import MADE_FOR_EACH_KEPT
 
 TOLERANCE = 1e-5  # of an output's scale; the evaluator works some operators in 32 bits
 NO_BATCH = "The first axis is not a batch, so one sample is a whole input tensor."
-UNCHECKED = "It is too big to run, so its import was not compared with the model's own outputs."
+UNCHECKED = "It is so large that its import was not compared with the model's own outputs."
 
 
 def import_model(

@@ -1,307 +1,329 @@
-# mypy: allow-untyped-defs, allow-untyped-calls, allow-untyped-decorators, allow-subclassing-any
-"""A Numba type for a vector of words, with Python's operators.
+"""Vectors of words with Python's operators, each of which writes an instruction.
 
-Numba widens every integer operation to 64 bits, and its loops handle short rows poorly. With an
-explicit vector type the arithmetic that both engines share compiles, unchanged, to full-width
-instructions. LLVM splits the vectors to suit the processor.
+So the rounding, limiting, hashing and line-segment functions that the reference engine calls write
+the machine code too. A whole number knows its range and its last bit. That keeps each signal in a
+format of its own, in lanes no wider than it needs, and drops every limit that cannot be reached.
 """
 
-import operator
+import struct
+from dataclasses import dataclass, replace
+from functools import lru_cache, partialmethod
+from typing import Any, NamedTuple
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+import numpy as np
+from numpy.typing import NDArray
 
-from selfdual.engines.compiled.streams import LANES
+from selfdual.engines.compiled.code import Code
+from selfdual.hardware.draws import WORD
+from selfdual.hardware.portable import Symbol
 
-INT32 = ir.IntType(32)
-COUNTING = ir.Constant(ir.VectorType(INT32, LANES), list(range(LANES)))
-
-
-class Lanes(types.Type):
-    """Floats from memory may be reordered and fused. `strict` ones round as Python's do."""
-
-    def __init__(self, dtype, strict=False):
-        self.dtype, self.strict = dtype, strict
-        self.is_float = isinstance(dtype, types.Float)
-        super().__init__(f"Lanes({dtype}, {strict})")
+ALL_ZEROS = 64
 
 
-@register_model(Lanes)
-class LanesModel(models.PrimitiveModel):
-    def __init__(self, manager, lanes):
-        word = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(word, LANES))
+class Range(NamedTuple):
+    low: int
+    high: int
+    zeros: int = 0  # the low bits that are always 0, which no register holds
+
+    def times(self, count: int) -> Range:
+        """Of sums of up to so many."""
+        return Range(min(self.low, 0) * count, max(self.high, 0) * count, self.zeros)
+
+    def bits(self, zeros: int = 0) -> int:
+        return 32 if self.low >> zeros >= -(2**31) and self.high >> zeros < 2**31 else 64
 
 
-def _spread(builder, word):
-    undefined = ir.Constant(ir.VectorType(word.type, LANES), ir.Undefined)
-    first = builder.insert_element(undefined, word, INT32(0))
-    return builder.shuffle_vector(first, undefined, ir.Constant(COUNTING.type, None))
+def vector(kind: str, width: int) -> str:
+    return kind if width == 1 else f"<{width} x {kind}>"
 
 
-def _as(context, builder, value, kind, lanes):
-    """A number or a vector as a vector of type `lanes`."""
-    wanted = context.get_value_type(lanes)
-    if not isinstance(kind, Lanes):
-        return _spread(builder, context.cast(builder, value, kind, lanes.dtype))
-    if kind.dtype == lanes.dtype:
+def literal(kind: str, text: Any, width: int) -> str:
+    return str(text) if width == 1 else f"splat ({kind} {text})"
+
+
+@dataclass(eq=False, slots=True)
+class Lanes(Symbol):
+    """With a width of 1, it is the same in all lanes."""
+
+    code: Code
+    text: str
+    width: int
+    kind: str
+
+    def spread(self, width: int) -> str:
+        if width == self.width or not self.text.startswith("%"):
+            return self.text if width == self.width else literal(self.kind, self.text, width)
+        kind = vector(self.kind, width)
+        one = self.code.value(f"insertelement {kind} poison, {self.kind} {self.text}, i32 0")
+        every = f"<{width} x i32> zeroinitializer"
+        return self.code.value(f"shufflevector {kind} {one}, {kind} poison, {every}")
+
+    @property
+    def typed(self) -> str:
+        return f"{vector(self.kind, self.width)} {self.text}"
+
+    def cast(self, how: str, kind: str) -> str:
+        return self.code.value(f"{how} {self.typed} to {vector(kind, self.width)}")
+
+    def join(self, how: str, *others: Lanes) -> tuple[str, int]:
+        """The result and the width of an instruction or an intrinsic on operands of one kind."""
+        width = max(each.width for each in (self, *others))
+        kind, texts = vector(self.kind, width), [each.spread(width) for each in (self, *others)]
+        if how.startswith("llvm."):
+            typed = ", ".join(f"{kind} {text}" for text in texts)
+            return self.code.value(f"call {kind} @{how}({typed})"), width
+        return self.code.value(f"{how} {kind} {', '.join(texts)}"), width
+
+
+class Truth(Lanes):
+    @classmethod
+    def known(cls, code: Code, truth: bool) -> Truth:
+        return cls(code, "true" if truth else "false", 1, "i1")
+
+    def __and__(self, other: Truth | None) -> Truth:
+        return Truth(self.code, *self.join("and", other), "i1") if other else self
+
+    def select(self, then: Any, otherwise: Any) -> Any:
+        then, otherwise = (number(self.code, each) for each in (then, otherwise))
+        if self.text in ("true", "false"):
+            return then if self.text == "true" else otherwise
+        if isinstance(then, Whole) and isinstance(otherwise, Whole):
+            a, b = then.range, otherwise.range
+            found = Range(min(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros))
+            kind = (pair := then.beside(otherwise, found))[0].kind
+            return Whole.made(self.code, *self._chosen(*pair), kind, found)
+        return Real(self.code, *self._chosen(then.real(), otherwise.real()), "double")
+
+    def how_many(self, width: int) -> str:
+        bits = self.code.value(f"bitcast {vector('i1', width)} {self.spread(width)} to i{width}")
+        wide = self.code.value(f"zext i{width} {bits} to i64")
+        return self.code.value(f"call i64 @llvm.ctpop(i64 {wide})")
+
+    def _chosen(self, *pair: Lanes) -> tuple[str, int]:
+        width = max(each.width for each in (self, *pair))
+        typed = (f"{vector(each.kind, width)} {each.spread(width)}" for each in (self, *pair))
+        return self.code.value(f"select {', '.join(typed)}"), width
+
+
+@dataclass(eq=False, slots=True)
+class Real(Lanes):
+    """float64. It rounds as Python does, unless it is `fused`."""
+
+    within: tuple[float, float] = (-(2.0**63), 2.0**63)  # for `nearest`
+
+    def real(self) -> Real:
+        return self
+
+    def fused(self, how: str, *others: Any) -> Real:
+        operands = (number(self.code, each).real() for each in others)
+        return Real(self.code, *self.join(how, *operands), "double")
+
+    def _reversed(self, how: str, other: Any) -> Real:
+        return number(self.code, other).real().fused(how, self)  # type: ignore[no-any-return]
+
+    def _compared(self, how: str, other: Any) -> Truth:
+        text, width = self.join(f"fcmp {how}", number(self.code, other).real())
+        return Truth(self.code, text, width, "i1")
+
+    __add__ = __radd__ = partialmethod(fused, "fadd")
+    __mul__ = __rmul__ = partialmethod(fused, "fmul")
+    __sub__, __rsub__ = partialmethod(fused, "fsub"), partialmethod(_reversed, "fsub")
+    __truediv__, __rtruediv__ = partialmethod(fused, "fdiv"), partialmethod(_reversed, "fdiv")
+    __lt__, __le__ = partialmethod(_compared, "olt"), partialmethod(_compared, "ole")
+    __gt__ = partialmethod(_compared, "ogt")
+    __ne__ = partialmethod(_compared, "une")
+
+    def clip(self, low: float, high: float) -> Real:
+        above = (self < low).select(float(low), self)
+        kept: Real = (above > high).select(float(high), above)
+        return replace(kept, within=(low, high))
+
+    def nearest(self) -> Whole:
+        found = Range(*map(round, self.within))
+        text = self.fused("llvm.roundeven").cast("fptosi", kind := f"i{found.bits()}")
+        return Whole(self.code, text, self.width, kind, found)
+
+
+@dataclass(eq=False, slots=True)
+class Whole(Lanes):
+    """Its register holds it without its `range.zeros`. Beyond 64 bits it wraps, as NumPy does."""
+
+    range: Range
+
+    @staticmethod
+    def made(code: Code, text: str, width: int, kind: str, found: Range) -> Whole:
+        if found.low == found.high:
+            return number(code, found.low)  # type: ignore[no-any-return]
+        if found.low < -(most := 2**63 << found.zeros) or found.high >= most:
+            found = Range(-most, most - 1, found.zeros)
+        return Whole(code, text, width, kind, found)
+
+    def held(self, bits: int, zeros: int = 0) -> Lanes:
+        """In a register of so many bits, which leaves out so many zeros."""
+        code, kind, (low, high, own) = self.code, f"i{bits}", self.range
+        if low == high:
+            return Lanes(
+                code, str(((low >> zeros) + (half := 2 ** (bits - 1))) % (2 * half) - half), 1, kind
+            )
+        found = Lanes(code, self.text, self.width, self.kind)
+        if own < zeros:
+            found.text = found.join("ashr", Lanes(code, str(zeros - own), 1, found.kind))[0]
+        if kind != self.kind:
+            found.text = found.cast("sext" if bits > int(self.kind[1:]) else "trunc", kind)
+            found.kind = kind
+        if own > zeros:
+            found.text = found.join("shl", Lanes(code, str(min(own - zeros, bits - 1)), 1, kind))[0]
+        return found
+
+    def beside(self, other: Whole, result: Range) -> tuple[Lanes, Lanes]:
+        """Both in like registers, which can hold the result too."""
+        bits = max(each.bits(result.zeros) for each in (self.range, other.range, result))
+        return self.held(bits, result.zeros), other.held(bits, result.zeros)
+
+    def real(self) -> Real:
+        own = self.held(self.range.bits(zeros := self.range.zeros % ALL_ZEROS), zeros)
+        found = Real(self.code, own.cast("sitofp", "double"), own.width, "double")
+        return found.fused("fmul", 2.0**zeros) if zeros else found
+
+    def _joined(self, how: str, other: Whole, low: int, high: int, zeros: int = ALL_ZEROS) -> Whole:
+        found = Range(low, high, min(self.range.zeros, other.range.zeros, zeros))
+        a, b = self.beside(other, found)
+        return Whole.made(self.code, *a.join(how, b), a.kind, found)
+
+    def __add__(self, other: Any) -> Any:
+        if not isinstance(other := number(self.code, other), Whole):
+            return other + self
+        a, b = self.range, other.range
+        return self._joined("add", other, a.low + b.low, a.high + b.high) if any(b[:2]) else self
+
+    def __sub__(self, other: Any) -> Whole:
+        a, b = self.range, (other := number(self.code, other)).range
+        return self._joined("sub", other, a.low - b.high, a.high - b.low) if any(b[:2]) else self
+
+    def __rsub__(self, other: int) -> Any:
+        return number(self.code, other) - self
+
+    def __mul__(self, other: Any) -> Any:
+        if not isinstance(other := number(self.code, other), Whole):
+            return self.real() * other
+        a, b = self >> self.range.zeros, other >> other.range.zeros
+        ends = [x * y for x in a.range[:2] for y in b.range[:2]]
+        return a._joined("mul", b, min(ends), max(ends)) << self.range.zeros + other.range.zeros
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __and__(self, mask: int) -> Whole:
+        if self.range.low >= 0 and self.range.high <= mask and not mask & (mask + 1):
+            return self
+        return self._joined("and", number(self.code, mask), 0, mask)
+
+    def __lshift__(self, by: Any) -> Whole:
+        (low, high, zeros), (least, most, _) = self.range, (by := number(self.code, by)).range
+        if least == most:
+            found = Range(low << most, high << most, zeros + most)
+            return Whole.made(self.code, self.text, self.width, self.kind, found)
+        return self._joined("shl", by, min(low, 0) << most, max(high, 1) << most, 0)
+
+    def __rshift__(self, by: Any) -> Whole:
+        (low, high, zeros), (least, most, _) = self.range, (by := number(self.code, by)).range
+        if least != most:  # the range that it is given keeps the register wider than the shift
+            room = self._joined("ashr", by, min(low, -1 << most), max(high, 0), 0)
+            return replace(room, range=Range(min(low, 0), max(high, 0)))
+        text, lost = self.text, min(most - zeros, int(self.kind[1:]) - 1)
+        if lost > 0 and low != high:
+            text = self.join("ashr", Lanes(self.code, str(lost), 1, self.kind))[0]
+        found = Range(low >> most, high >> most, max(zeros - most, 0))
+        return Whole.made(self.code, text, self.width, self.kind, found)
+
+    def _compared(self, how: str, other: Any, always: bool, never: bool) -> Truth:
+        if always or never:
+            return Truth.known(self.code, always)
+        a, b = self.beside(other, Range(0, 0, min(self.range.zeros, other.range.zeros)))
+        return Truth(self.code, *a.join(f"icmp {how}", b), "i1")
+
+    def __lt__(self, other: Any) -> Truth:
+        a, b = self.range, (other := number(self.code, other)).range
+        return self._compared("slt", other, a.high < b.low, a.low >= b.high)
+
+    def __le__(self, other: Any) -> Truth:
+        a, b = self.range, (other := number(self.code, other)).range
+        return self._compared("sle", other, a.high <= b.low, a.low > b.high)
+
+    def __gt__(self, other: Any) -> Any:
+        return number(self.code, other) < self
+
+    def __ne__(self, other: Any) -> Any:
+        a, b = self.range, (other := number(self.code, other)).range
+        same = self is other or a.low == a.high == b.low == b.high
+        return self._compared("ne", other, a.high < b.low or a.low > b.high, same)
+
+    def clip(self, low: int, high: int) -> Whole:
+        kept = self
+        if kept.range.low < low:
+            kept = kept._joined("llvm.smax", number(self.code, low), low, max(kept.range.high, low))
+        if kept.range.high > high:
+            least = min(kept.range.low, high)
+            kept = kept._joined("llvm.smin", number(self.code, high), least, high)
+        return kept
+
+    def bit_length(self) -> Whole:
+        own = self.held(bits := self.range.bits())
+        kind = vector(own.kind, own.width)
+        text = self.code.value(f"call {kind} @llvm.ctlz({own.typed}, i1 false)")
+        length: Whole = bits - Whole(self.code, text, own.width, own.kind, Range(0, bits))
+        return replace(length, range=Range(0, self.range.high.bit_length()))
+
+    def look_up(self, table: NDArray[np.int64]) -> Whole:
+        found = Range(int(table.min()), int(table.max()))
+        # A hasty word may lie outside its range, and must not lead outside the table.
+        index = self.held(32)
+        index.text = index.join("llvm.umin", Lanes(self.code, str(table.size - 1), 1, "i32"))[0]
+        words = gathered(self.code.table(table), "i64", index)
+        return Whole.made(self.code, words, index.width, "i64", found)
+
+
+class Hash(Lanes):
+    """32 bits with no sign, which wrap."""
+
+    def _joined(self, how: str, other: Any) -> Hash:
+        other = other if isinstance(other, Hash) else number(self.code, other).held(32)
+        return Hash(self.code, *self.join(how, other), "i32")
+
+    __add__ = __radd__ = partialmethod(_joined, "add")
+    __mul__, __xor__ = partialmethod(_joined, "mul"), partialmethod(_joined, "xor")
+    __rshift__ = partialmethod(_joined, "lshr")
+
+    def __and__(self, mask: int) -> Any:
+        return self if mask == WORD else self.low_bits(mask)
+
+    def low_bits(self, mask: int) -> Whole:
+        if mask == WORD:
+            return Whole(self.code, self.cast("zext", "i64"), self.width, "i64", Range(0, mask))
+        kept = self._joined("and", mask)
+        return Whole(self.code, kept.text, kept.width, "i32", Range(0, mask))
+
+
+def number(code: Code, value: Any) -> Any:
+    """A Python number as a constant. Lanes stay as they are."""
+    if isinstance(value, Lanes):
         return value
-    if kind.is_float or lanes.is_float:
-        return (builder.fptosi if kind.is_float else builder.sitofp)(value, wanted)
-    widens = lanes.dtype.bitwidth > kind.dtype.bitwidth
-    return (builder.sext if widens else builder.trunc)(value, wanted)
-
-
-def _call(builder, name, result, *arguments):
-    signature = ir.FunctionType(result, [each.type for each in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
-
-
-def _suffix(vector):
-    return f"v{LANES}{vector.element.intrinsic_name}"
-
-
-def _define(function, on_integers, on_floats=None, result=None):
-    """Give an operator its meaning on two vectors, or on a vector and a number."""
-
-    @type_callable(function)
-    def typing(context):
-        return lambda a, b: (result or _first(a, b)) if _first(a, b) else None
-
-    @lower_builtin(function, Lanes, Lanes)
-    @lower_builtin(function, Lanes, types.Number)
-    @lower_builtin(function, types.Number, Lanes)
-    def generate(context, builder, signature, arguments):
-        lanes, pairs = _first(*signature.args), zip(arguments, signature.args, strict=True)
-        operands = [_as(context, builder, *pair, lanes) for pair in pairs]
-        if not lanes.is_float:
-            return on_integers(builder, *operands)
-        return on_floats(builder, *operands, flags=() if lanes.strict else ("contract", "nsz"))
-
-
-def _first(*kinds):
-    """The first that is a vector."""
-    return next((kind for kind in kinds if isinstance(kind, Lanes)), None)
-
-
-def _compare(function, symbol):
-    floats = ir.IRBuilder.fcmp_unordered if symbol == "!=" else ir.IRBuilder.fcmp_ordered
-    _define(
-        function,
-        lambda builder, a, b: builder.icmp_signed(symbol, a, b),
-        lambda builder, a, b, flags: floats(builder, symbol, a, b),
-        Lanes(types.boolean),
-    )
-
-
-_define(operator.add, ir.IRBuilder.add, ir.IRBuilder.fadd)
-_define(operator.sub, ir.IRBuilder.sub, ir.IRBuilder.fsub)
-_define(operator.mul, ir.IRBuilder.mul, ir.IRBuilder.fmul)
-_define(operator.truediv, None, ir.IRBuilder.fdiv)
-_define(operator.and_, ir.IRBuilder.and_)
-_define(operator.or_, ir.IRBuilder.or_)
-_define(operator.xor, ir.IRBuilder.xor)
-_define(operator.lshift, ir.IRBuilder.shl)
-_define(operator.rshift, ir.IRBuilder.ashr)
-for comparison in (operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ne, "!="):
-    _compare(*comparison)
-
-
-def _conversion(lanes, value):
-    """What an intrinsic returns to turn its last argument into `lanes`."""
-    return lambda context, builder, _, arguments: _as(context, builder, arguments[-1], value, lanes)
-
-
-@intrinsic
-def like(typing, pointer, value):
-    """A number or a vector, as a vector of the words that `pointer` points to."""
-    return Lanes(pointer.dtype)(pointer, value), _conversion(Lanes(pointer.dtype), value)
-
-
-@intrinsic
-def real(typing, value):
-    strict = Lanes(types.float64, strict=True)
-    return strict(value), _conversion(strict, value)
-
-
-@intrinsic
-def nearest(typing, value):
-    def generate(context, builder, signature, arguments):
-        vector = arguments[0].type
-        whole = _call(builder, f"llvm.roundeven.{_suffix(vector)}", vector, *arguments)
-        return _as(context, builder, whole, value, signature.return_type)
-
-    return Lanes(types.int64)(value), generate
-
-
-@intrinsic
-def sqrt(typing, value):
-    def generate(context, builder, signature, arguments):
-        vector = arguments[0].type
-        return _call(builder, f"llvm.sqrt.{_suffix(vector)}", vector, *arguments)
-
-    return value(value), generate
-
-
-@intrinsic
-def bit_length(typing, value):
-    def generate(context, builder, signature, arguments):
-        vector = arguments[0].type
-        zeros = _call(
-            builder, f"llvm.ctlz.{_suffix(vector)}", vector, *arguments, cgutils.false_bit
-        )
-        return builder.sub(_spread(builder, vector.element(vector.element.width)), zeros)
-
-    return value(value), generate
-
-
-@intrinsic
-def select(typing, condition, then, otherwise):
-    lanes = then if isinstance(then, Lanes) else otherwise
-
-    def generate(context, builder, signature, arguments):
-        pairs = zip(arguments[1:], signature.args[1:], strict=True)
-        return builder.select(arguments[0], *(_as(context, builder, *p, lanes) for p in pairs))
-
-    return lanes(condition, then, otherwise), generate
-
-
-@intrinsic
-def how_many(typing, truths):
-    def generate(context, builder, signature, arguments):
-        bits = builder.bitcast(arguments[0], ir.IntType(LANES))
-        return builder.zext(builder.ctpop(bits), ir.IntType(64))
-
-    return types.int64(truths), generate
-
-
-@intrinsic
-def likely(typing, truth):
-    def generate(context, builder, signature, arguments):
-        return _call(builder, "llvm.expect.i1", cgutils.bool_t, *arguments, cgutils.true_bit)
-
-    return truth(truth), generate
-
-
-@intrinsic
-def counting(typing):
-    """0, 1, 2, ..."""
-    return Lanes(types.int32)(), lambda *_: COUNTING
-
-
-@intrinsic
-def pointer_to(typing, array):
-    """Indexing a pointer, unlike an array, spends nothing on negative indexes."""
-
-    def generate(context, builder, signature, arguments):
-        return context.make_array(array)(context, builder, arguments[0]).data
-
-    return types.CPointer(array.dtype)(array), generate
-
-
-def _vector_at(builder, arguments, vector):
-    pointer, start, *_ = arguments
-    return builder.bitcast(builder.gep(pointer, [start]), vector.as_pointer())
-
-
-@intrinsic
-def load(typing, pointer, start):
-    def generate(context, builder, signature, arguments):
-        vector = context.get_value_type(signature.return_type)
-        return builder.load(_vector_at(builder, arguments, vector), align=4)
-
-    return Lanes(pointer.dtype)(pointer, types.int64), generate
-
-
-@intrinsic
-def store(typing, pointer, start, value):
-    def generate(context, builder, signature, arguments):
-        words = _as(context, builder, arguments[2], value, Lanes(pointer.dtype))
-        builder.store(words, _vector_at(builder, arguments, words.type), align=4)
-
-    return types.void(pointer, types.int64, value), generate
-
-
-def _gathered(builder, pointer, vector, places):
-    # Word by word: on many processors the gather instructions are slower than that.
-    words = ir.Constant(vector, ir.Undefined)
-    for lane, place in enumerate(places):
-        words = builder.insert_element(
-            words, builder.load(builder.gep(pointer, [place])), INT32(lane)
-        )
-    return words
-
-
-@intrinsic
-def gather(typing, pointer, places):
-    def generate(context, builder, signature, arguments):
-        each = (builder.extract_element(arguments[1], INT32(lane)) for lane in range(LANES))
-        return _gathered(builder, arguments[0], context.get_value_type(signature.return_type), each)
-
-    return Lanes(pointer.dtype)(pointer, places), generate
-
-
-@intrinsic
-def gather_listed(typing, pointer, places, start):
-    """The same, with the places in memory from `start` on."""
-
-    def generate(context, builder, signature, arguments):
-        first = builder.gep(arguments[1], arguments[2:])
-        each = (builder.load(builder.gep(first, [INT32(lane)])) for lane in range(LANES))
-        return _gathered(builder, arguments[0], context.get_value_type(signature.return_type), each)
-
-    return Lanes(pointer.dtype)(pointer, places, types.int64), generate
-
-
-@intrinsic
-def lane(typing, lanes, number):
-    return lanes.dtype(lanes, types.int64), lambda _, builder, s, pair: builder.extract_element(
-        *pair
-    )
-
-
-@intrinsic
-def largest(typing, integers):
-    def generate(context, builder, signature, arguments):
-        vector = arguments[0].type
-        return _call(
-            builder, f"llvm.vector.reduce.smax.{_suffix(vector)}", vector.element, *arguments
-        )
-
-    return integers.dtype(integers), generate
-
-
-@intrinsic
-def totals(typing, pointer, start):
-    """The total of each of LANES vectors in a row, which is far quicker than one by one."""
-
-    def generate(context, builder, signature, arguments):
-        vector = context.get_value_type(signature.return_type)
-        first = _vector_at(builder, arguments, vector)
-        sums = [builder.load(builder.gep(first, [INT32(i)]), align=4) for i in range(LANES)]
-        halves = [ir.Constant(COUNTING.type, list(range(i, 2 * LANES, 2))) for i in (0, 1)]
-        add = builder.fadd if signature.return_type.is_float else builder.add
-        while len(sums) > 1:
-            pairs = zip(sums[::2], sums[1::2], strict=True)
-            sums = [
-                add(*(builder.shuffle_vector(*pair, half) for half in halves)) for pair in pairs
-            ]
-        return sums[0]
-
-    return Lanes(pointer.dtype)(pointer, types.int64), generate
-
-
-@intrinsic
-def total(typing, lanes):
-    def generate(context, builder, signature, arguments):
-        (value,) = arguments
-        word, suffix = value.type.element, _suffix(value.type)
-        if not lanes.is_float:
-            return _call(builder, f"llvm.vector.reduce.add.{suffix}", word, value)
-        result = _call(builder, f"llvm.vector.reduce.fadd.{suffix}", word, word(-0.0), value)
-        result.fastmath.add("reassoc")
-        return result
-
-    return lanes.dtype(lanes), generate
+    if isinstance(value, float):
+        return Real(code, _hexadecimal(value), 1, "double")
+    value = int(value)
+    zeros = (value & -value).bit_length() - 1 if value else ALL_ZEROS
+    return Whole(code, str(value >> zeros), 1, "i64", Range(value, value, zeros))
+
+
+def gathered(start: str, kind: str, index: Lanes, mask: Truth | None = None) -> str:
+    code, width = index.code, index.width
+    pointers = code.value(f"getelementptr {kind}, ptr {start}, {index.typed}")
+    if width == 1:
+        return code.value(f"load {kind}, ptr {pointers}")
+    words, chosen = vector(kind, width), (mask or Truth.known(code, True)).spread(width)
+    given = f"<{width} x ptr> {pointers}, <{width} x i1> {chosen}, {words} zeroinitializer"
+    return code.value(f"call {words} @llvm.masked.gather({given})")
+
+
+@lru_cache(256)
+def _hexadecimal(value: float) -> str:
+    return "0x" + struct.pack(">d", value).hex()

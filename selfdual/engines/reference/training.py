@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.job import Job, Learned, Overflows, Trainer, TrainingJob, Update
-from selfdual.engines.reference.relevance import relevant_signals
 from selfdual.engines.reference.simulation import Simulation
+from selfdual.engines.relevance import relevant
 from selfdual.hardware.draws import Purpose, bell, draw, stream
 from selfdual.hardware.fixed import Quantity, descended
 from selfdual.rules.segments import WIDEST, from_real, run_fixed, widened
@@ -17,12 +17,14 @@ from selfdual.rules.segments import WIDEST, from_real, run_fixed, widened
 def trainer(training: TrainingJob) -> Trainer:
     chip = replace(training.chip, hardware=training.chip.hardware.without_turnaround())
     none = np.empty((0, 0))
-    simulation = Simulation(Job(chip, none, none, none, training.evaluator), relevant_signals(chip))
+    simulation = Simulation(
+        Job(chip, none, none, none, training.evaluator), relevant(training).signals
+    )
 
     def train(
         learned: Learned, inputs: Words, targets: Words, order: NDArray[np.int64]
     ) -> tuple[Words, Overflows]:
-        outputs, overflows = [], np.zeros(len(chip.circuit.netlist.layers), np.int64)
+        outputs, overflows = [], np.zeros(len(chip.netlist.layers), np.int64)
         for start in range(0, len(order), training.batch):
             rows = order[start : start + training.batch]
             data = learned.parameters, inputs[rows], targets[rows]

@@ -51,7 +51,7 @@ class World:
 
     def count_overflows(self, described: int, signals: Any, count: int) -> None:
         if count and (self.counted is None or self.counted[signals].any()):
-            netlist = self.chip.circuit.netlist
+            netlist = self.chip.netlist
             self.overflows[netlist.layers[netlist.groups[netlist.group_of(described)].layer]] += (
                 count
             )

@@ -49,4 +49,7 @@ def wire(netlist: Netlist, construction: str = DEFAULT, prune: bool | Pruning = 
     pruning = Pruning.of(prune)
     returning = useful_links(netlist, pruning) if pruning else np.ones(len(netlist.source), bool)
     builder = CircuitBuilder(netlist, construction, returning)
-    return replace(CONSTRUCTIONS[construction].build(builder), pruning=pruning)
+    circuit = replace(CONSTRUCTIONS[construction].build(builder), pruning=pruning)
+    object.__setattr__(circuit, "as_wired", True)
+    circuit.source.flags.writeable = False
+    return circuit

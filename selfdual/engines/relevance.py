@@ -1,19 +1,28 @@
 """Which results can change what a chip answers or learns. Training counts only their overflows."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from selfdual.elements.kinds import Operation
-from selfdual.engines.chip import Chip
+from selfdual.engines.job import TrainingJob
 from selfdual.graph.arrays import Mask, size_of
 
 
-def relevant_signals(chip: Chip) -> Mask:
+class Relevant(NamedTuple):
+    signals: Mask
+    inlets: Mask
+
+
+def relevant(training: TrainingJob) -> Relevant:
     """Not the inputs' gradients, for one; nor what only a cut link or a dead element would take."""
-    circuit, netlist = chip.circuit, chip.circuit.netlist
+    chip, circuit, netlist = training.chip, training.chip.circuit, training.chip.netlist
     sound, silent = np.ones(len(circuit.source), bool), np.zeros(len(circuit.source), bool)
     sound[chip.stuck[0]], silent[chip.stuck[0]] = False, chip.stuck[1] == 0
-    trains = [np.full(v.size, name not in netlist.frozen) for name, v in netlist.parameters.items()]
-    learning = np.concatenate([np.zeros(size_of(netlist.inputs), bool), *trains])
+    inputs = size_of(netlist.inputs)
+    learning = np.zeros(inputs + size_of(netlist.parameter_shapes), bool)
+    for update in training.updates:
+        learning[inputs:][update.parameters] = True
     terminals, inlets = circuit.gradient_inlets
 
     read, needed = np.zeros(len(circuit.source), bool), np.zeros(circuit.signal_count, bool)
@@ -36,4 +45,4 @@ def relevant_signals(chip: Chip) -> Mask:
                 registers[operand] |= passes
         wanted = (ports & array.by_port(sound)[rows])[:, stage.ports]
         needed[array.by_port(circuit.source)[rows, stage.ports][wanted]] = True
-    return needed
+    return Relevant(needed, read)

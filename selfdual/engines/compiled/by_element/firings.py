@@ -1,0 +1,180 @@
+"""The work of each firing, with its links' and its elements' flaws."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from selfdual.elements.kinds import Operation, Result
+from selfdual.engines.compiled.by_element.circuit import ONE, ZERO, Lowered
+from selfdual.engines.compiled.by_element.rows import Rows, Work
+from selfdual.engines.compiled.nests import Store, Term
+from selfdual.engines.compiled.operations import Site
+from selfdual.engines.job import losses_by_output
+from selfdual.graph.arrays import Indices, Mask
+from selfdual.hardware.fixed import Quantity
+from selfdual.timing.schedule import HELD, NEVER
+from selfdual.wiring.circuit import Stage
+
+
+class Fired:
+    """One firing of all the elements of an array."""
+
+    def __init__(self, whole: Lowered, stage: Stage) -> None:
+        self.whole, self.stage, self.chip, self.plan = whole, stage, whole.chip, whole.plan
+        self.array, self.kind, self.ticks = stage.array, stage.array.kind, whole.ticks
+        self.start = whole.ticks.start[stage.firings]
+        self.inlets, self.sources = (
+            self.array.inlet_numbers(),
+            self.array.by_port(whole.circuit.source),
+        )
+        self.decays = bool(self.chip.hardware.imperfections.decay) and not self.kind.outside
+
+    def receive(self) -> None:
+        whole, ports = self.whole, self.stage.ports
+        sources, inlets = self.sources[:, ports], self.inlets[:, ports]
+        received = self.array.by_port(whole.of_inlet)[:, ports]
+        received[:] = sources
+        deviations = np.array([self.chip.noise(port.role) for port in self.stage.firing.ports])
+        for deviation in np.unique(deviations[deviations > 0]).tolist():
+            moving = (self.ticks.arrival[sources] >= 0) & (deviations == deviation)
+            if whole.needed and self.stage is not whole.circuit.evaluator:
+                moving &= whole.needed.inlets[inlets]
+            self._disturb(received, moving, sources, inlets, deviation)
+        stuck = self.chip.stuck[0]
+        own = np.isin(stuck, inlets) & (self.ticks.arrival[whole.circuit.source[stuck]] != NEVER)
+        whole.of_inlet[stuck[own]] = whole.stuck[own]
+
+    def fire(self) -> None:
+        whole, dead, read = self.whole, self.chip.dead, cache(self._recall)
+        if self.stage is whole.circuit.evaluator:
+            self._evaluate()
+        for result in self.stage.firing.results:
+            if result.operation is not Operation.EVALUATE:
+                signals = self.array.signal(result.name)
+                whole.of_signal[signals] = self._make(result, signals, read)
+                if dead is not None:
+                    whole.of_signal[signals[dead[self.array.elements]]] = ZERO
+
+    def _make(self, result: Result, signals: Indices, read: Callable[..., Indices]) -> Any:
+        whole = self.whole
+        match result.operation:
+            case Operation.ONE:
+                return ONE
+            case Operation.PARAMETER:
+                return ~(whole.first_weight + np.arange(len(signals)))
+            case Operation.INPUT | Operation.TARGET:
+                return whole.inputs if result.operation is Operation.INPUT else whole.targets
+            case Operation.PASS:
+                whole.gates += ((signals, read(control)[:, 0]) for control in result.operands[1:])
+                return read(result.operands[0])[:, 0]
+        names = [result.operands] if result.operation is Operation.SUM else zip(result.operands)
+        operands, made = [read(*each) for each in names], np.full(len(signals), ZERO, np.int32)
+        needed = whole.needed.signals[signals] if whole.needed else True
+        for held in (False, True):
+            if len(rows := np.flatnonzero(needed & ((self.start == HELD) == held))):
+                made[rows] = out = whole.new(len(rows))
+                own = [each[rows] for each in operands]
+                term = partial(self._computed, result, held, own, signals[rows], rows)
+                name = f"{self.kind.name} {result.name}"
+                whole.works.append(work := Work(name, self.stage, rows, out, own, term))
+                if (
+                    result.operation is Operation.PRODUCT
+                    and result.returns
+                    and self.chip.gains is None
+                ):
+                    whole.returning[work] = [signals[rows], *(each[:, 0] for each in own)]
+        return made
+
+    def _computed(
+        self,
+        result: Result,
+        held: bool,
+        operands: list[Indices],
+        signals: Indices,
+        own: Any,
+        rows: Rows,
+    ) -> Term:
+        plan, operations = self.plan, self.plan.operations
+        site = Site(rows.layer, (plan.of_sample("begins_batch"),) * held, (), True)
+        if self.chip.arithmetic.stochastic:
+            stream = plan.of_sample("held_rounding" if held else "rounding")
+            site = site._replace(draw=(stream, rows.index(signals)))
+        if result.operation is Operation.SUM:
+            terms = rows.totals(operands[0])
+        else:
+            terms = [rows.load(each[:, 0]) for each in operands]
+        term = operations.result(result, terms, site)
+        if self.chip.gains is None:
+            return term
+        gains = rows.table(self.chip.gains[self.array.elements][own])
+        return operations.disturbed(term, gains, 0.0, result.quantity)
+
+    def _recall(self, *names: str) -> Indices:
+        """These registers as the firing finds them, by (row, register)."""
+        numbers, ports = (
+            np.array([self.kind.registers[name] for name in names]),
+            len(self.kind.ports),
+        )
+        is_port, columns = numbers < ports, np.maximum(numbers - ports, 0)
+        own = (
+            self.array.signals.start
+            + columns * len(self.array)
+            + np.arange(len(self.array))[:, None]
+        )
+        inlets = self.inlets[:, :1] + numbers * is_port if ports else own
+        found: Indices = np.where(is_port, self.whole.circuit.signal_count + inlets, own).astype(
+            np.int32
+        )
+        if self.decays:
+            signals = np.where(is_port, self.whole.circuit.source[inlets * is_port], own)
+            since = np.where(is_port, self.ticks.arrival[signals], self.ticks.sent[signals])
+            ticks = self.start[:, None] - since
+            waited = (since >= 0) & (ticks > 0) & (self.chip.quantities[signals] != Quantity.STROBE)
+            self._disturb(found, waited, signals, self.chip.retention(np.maximum(ticks, 0)))
+        return found
+
+    def _disturb(
+        self, references: Indices, chosen: Mask, signals: Indices, more: Any, deviation: float = 0
+    ) -> None:
+        """Put disturbed copies in place of the chosen references. With noise of a `deviation`,
+        `more` are its keys, and otherwise the gains."""
+        plan, carried = self.plan, self.chip.quantities[signals]
+
+        def disturbed(quantity: Quantity, before: Indices, more: Any, rows: Rows) -> Term:
+            if not deviation:
+                return plan.operations.disturbed(rows.load(before), rows.table(more), 0.0, quantity)
+            noise = plan.operations.noise(plan.of_sample("noise"), rows.index(more), deviation)
+            return plan.operations.disturbed(rows.load(before), 1.0, noise, quantity)
+
+        for quantity in map(Quantity, np.unique(carried[chosen]).tolist()):
+            own = chosen & (carried == quantity)
+            before, rows = references[own], np.nonzero(own)[0]
+            references[own] = out = self.whole.new(len(rows))
+            term = partial(disturbed, quantity, before, more[own])
+            name = f"{self.kind.name} {'noise' if deviation else 'decay'}"
+            self.whole.works.append(Work(name, self.stage, rows, out, [before], term))
+
+    def _evaluate(self) -> None:
+        whole, plan, outputs = self.whole, self.plan, len(self.whole.targets)
+        (arrived,) = self._recall(*(port.name for port in self.stage.firing.ports))
+        targets = arrived[outputs:] if self.kind.takes_targets else whole.targets
+        signals = self.array.signals.start + np.arange(outputs, dtype=np.int32)
+        whole.of_signal[signals] = made = whole.new(outputs)
+        layer = next(s.layer for s in whole.circuit.segments if s.stage is self.stage)
+
+        def add_nests() -> None:
+            for own, loss in losses_by_output(plan.netlist, whole.task.evaluator or {}):
+                if whole.needed is None or whole.needed.signals[signals[own]].any():
+                    rows = Rows.of(plan, whole.slots, own)
+                    draw = (
+                        (plan.of_sample("rounding"), rows.index(signals))
+                        if self.chip.arithmetic.stochastic
+                        else ()
+                    )
+                    y, target = rows.load(arrived), rows.load(targets)
+                    term = plan.evaluated(loss, rows.axes[-1], y, target, Site(layer, draw=draw))
+                    plan.add(loss.rule.name, rows.axes, Store(rows.load(made), term))
+
+        whole.evaluate = add_nests
