@@ -35,7 +35,8 @@ def count(circuit: Circuit) -> Counts:
     roles = Counter({TWO_WAY: both} | dict.fromkeys(map(str, Role), 0))
     roles.subtract(dict.fromkeys((Role.FORWARD, Role.BACKWARD), both))
     kinds: Counter[str] = Counter()
-    links, elements = dict.fromkeys(netlist.layers, 0), dict.fromkeys(netlist.layers, 0)
+    links, elements = np.zeros((2, len(netlist.layers)), np.int64)
+    layers = np.array([netlist.layers[group.layer] for group in netlist.groups])
     sent = _backward_links_sent(circuit)
     for array in circuit.arrays:
         inside = circuit.row_copies(array) * (not array.kind.outside)
@@ -45,10 +46,12 @@ def count(circuit: Circuit) -> Counts:
             read = array.by_port(circuit.inlet_copies)[:, columns].sum(axis=1)
             roles[role] += int(read.sum())
             own += read * (role is not Role.BACKWARD)
-        for g, rows in netlist.by_group(array.origin):
-            links[netlist.groups[g].layer] += int(own[rows].sum())
-            elements[netlist.groups[g].layer] += int(inside[rows].sum())
-    return Counts(dict(+roles), links, dict(+kinds), elements)
+        cuts = np.searchsorted(array.origin, netlist.bounds)
+        present = np.flatnonzero(np.diff(cuts))
+        for totals, each in (links, own), (elements, inside):
+            np.add.at(totals, layers[present], np.add.reduceat(each, cuts[present], dtype=np.int64))
+    by_layer = (dict(zip(netlist.layers, each.tolist(), strict=True)) for each in (links, elements))
+    return Counts(dict(+roles), next(by_layer), dict(+kinds), next(by_layer))
 
 
 def _backward_links_sent(circuit: Circuit) -> NDArray[np.int64]:

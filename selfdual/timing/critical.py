@@ -31,14 +31,13 @@ def critical_path(schedule: Schedule) -> CriticalPath:
 
 def waited_for(schedule: Schedule, inlets: slice = slice(0, None)) -> Iterator[int]:
     """The latest of these inlets, the latest that its sender waited for, and so on back."""
-    circuit, arrival = schedule.circuit, schedule.arrival
-    stages = {(s.array, r.name): s for s in circuit.stages for r in s.firing.results}
-    while (ticks := arrival[circuit.source[inlets]]).max(initial=-1) >= 0:
-        yield (latest := inlets.start + int(ticks.argmax()))
-        element, result = circuit.sender(int(circuit.source[latest]))
-        array, row = circuit.locate(element)
-        first, ports = array.number_of(row, 0), stages[array, result].ports
-        inlets = slice(first + ports.start, first + ports.stop)
+    circuit = schedule.circuit
+    arrivals = schedule.arrival[circuit.source]
+    while len(ticks := arrivals[inlets]) and ticks[latest := int(ticks.argmax())] >= 0:
+        yield (latest := inlets.start + latest)
+        stage, row, _ = circuit.maker(circuit.source.item(latest))
+        first = stage.array.number_of(row, 0)
+        inlets = slice(first + stage.ports.start, first + stage.ports.stop)
 
 
 def hop(schedule: Schedule, inlet: int) -> Hop:

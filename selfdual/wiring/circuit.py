@@ -8,13 +8,13 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port
+from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Indices, Mask, size_of
 from selfdual.graph.names import Pattern
@@ -59,6 +59,11 @@ class ElementArray:
         if (column := register - len(self.kind.ports)) < 0:
             return int(self.inlets.start + row * len(self.kind.ports) + register)
         return int(self.signals.start + column * len(self) + row)
+
+    def read_by(self, row: int, source: Indices) -> list[int]:
+        """The signal in each of an element's registers."""
+        made = range(self.signals.start + row, self.signals.stop, len(self))
+        return [*self.by_port(source)[row].tolist(), *made]
 
     def signals_of(self, results: Iterable[str]) -> Indices:
         """The same for several results, as a (row, result) array."""
@@ -188,6 +193,10 @@ class Circuit(Ends):
         return tuple(stages)
 
     @cached_property
+    def _stages_of(self) -> dict[ElementArray, list[Stage]]:
+        return {array: [*own] for array, own in groupby(self.stages, lambda stage: stage.array)}
+
+    @cached_property
     def evaluator(self) -> Stage:
         """Its first ports read the flat outputs. If it has more, they read the targets."""
         return next(
@@ -255,9 +264,15 @@ class Circuit(Ends):
 
     def sender(self, signal: int) -> tuple[int, str]:
         """The element that makes a signal, and the result's name."""
+        stage, row, result = self.maker(signal)
+        return stage.array.elements.start + row, result.name
+
+    def maker(self, signal: int) -> tuple[Stage, int, Result]:
+        """The firing that makes a signal, with its row and its result."""
         array = self.arrays[bisect_right(self.arrays, signal, key=lambda b: b.signals.stop)]
         column, row = divmod(signal - array.signals.start, len(array))
-        return array.elements.start + row, array.kind.results[column].name
+        stage = next(each for each in self._stages_of[array] if column < each.results.stop)
+        return stage, row, array.kind.results[column]
 
     def element_name(self, element: int) -> str:
         array, row = self.locate(element)

@@ -49,6 +49,8 @@ def job_for(seed, **hardware):
 @seeds
 def test_both_waves_or_the_forward_one(seed):
     job = job_for(seed)
+    inlets = np.random.default_rng(seed).permutation(len(job.chip.circuit.source))
+    job = replace(job, probes=np.sort(inlets[:30]).astype(np.int32))
     assert_same_trace(job if seed % 4 else replace(job, evaluator=None))
 
 

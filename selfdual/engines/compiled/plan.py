@@ -136,7 +136,7 @@ class Plan:
 
         def reducing(op: Op, term: Term, working: Working | None) -> tuple[Term, Term]:
             words = Range(-working.top, working.top) if working else None
-            each, whole = self._spare([axis], words), self._spare([], words)
+            each, whole = self.spare([axis], words), self.spare([], words)
             total = Total((axis,), each)
             if op is Op.LARGEST:
                 least = -working.top if working else -np.inf
@@ -189,7 +189,7 @@ class Plan:
         """
         assert self.task.training
         fixed, sizes = self.operations.fixed, Apply(_size, (factors,))
-        most = self._spare([], Range(0, -fixed.carried.low) if fixed else None)
+        most = self.spare([], Range(0, -fixed.carried.low) if fixed else None)
         # In float64 only a product of 0 is idle, and a sum keeps what is not finite.
         self.add("largest", [], Store(most, Total(tuple(axes), sizes, _larger if fixed else None)))
         if not fixed:
@@ -240,7 +240,7 @@ class Plan:
         )
         return [self.nest(name, axes, *own), *[self.nest(name, [], *shared)] * bool(shared)]
 
-    def _spare(self, axes: Sequence[Axis], words: Range | None) -> Load:
+    def spare(self, axes: Sequence[Axis], words: Range | None = None) -> Load:
         first = self.take(self._working, math.prod(axis.length for axis in axes))
         return self.at(self._working, Index.in_order(axes, first), words)
 

@@ -7,6 +7,7 @@ from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.compiled import processor
 from selfdual.engines.compiled.by_element import by_element
 from selfdual.engines.compiled.by_layer import by_layer
+from selfdual.engines.compiled.by_layer.probes import Probes
 from selfdual.engines.compiled.by_layer.specimens import sums_plainly
 from selfdual.engines.compiled.machine import Machine
 from selfdual.engines.compiled.module import Module
@@ -38,12 +39,16 @@ def run(job: Job) -> Trace:
             ticks = schedule(chip.circuit, delays, forward_only)
             hazard = Overlap(ticks, chip.hardware).first_hazard(interval, samples)
 
-    machine = _machine(Task(chip, job.evaluator, samples, None, job.probes), samples, ticks)
+    task = Task(chip, job.evaluator, samples, None, job.probes)
+    probes = Probes(job) if len(job.probes) and _is_regular(task) else None
+    probes = probes if probes and probes.are_few else None
+    machine = _machine(task, samples, ticks, probes)
     learned = Learned(job.parameters, np.empty((0, 0)), job.first_sample)
     records, overflows = machine.run(
         learned, job.inputs, job.targets, np.arange(samples), job.skipped
     )
     outputs, gradients, probed = np.split(records, np.cumsum([job.targets.shape[1], inputs]), 1)
+    probed = probes.values(probed) if probes else probed
     summed = machine.copy(machine.plan.totals, np.zeros_like(job.parameters))
     storage = stored(ticks, job.interval, samples)
     return Trace(ticks, outputs, gradients, summed, probed, overflows, storage, hazard)
@@ -71,21 +76,25 @@ def code_for(training: TrainingJob) -> str:
     return Module(_plan(task, hurried=False), hasty=False).text
 
 
-def _machine(task: Task, samples: int | None, ticks: Schedule | None = None) -> Machine:
+def _machine(
+    task: Task, samples: int | None, ticks: Schedule | None = None, probes: Probes | None = None
+) -> Machine:
     links = task.chip.netlist.structure.links * (FLAWED_LINK if task.chip.hardware.flaws else 1)
     hurried = samples is not None and samples * links < BRIEF
-    return Machine(_plan(task, hurried, ticks), processor.host(), hurried)
+    return Machine(_plan(task, hurried, ticks, probes), processor.host(), hurried)
 
 
-def _plan(task: Task, hurried: bool, ticks: Schedule | None = None) -> Plan:
+def _plan(
+    task: Task, hurried: bool, ticks: Schedule | None = None, probes: Probes | None = None
+) -> Plan:
     chip, arithmetic = task.chip, task.chip.arithmetic
     is_fixed = isinstance(arithmetic, Fixed)
     narrow = is_fixed and all(each.bits <= 16 for each in chip.hardware.numbers.formats.values())
     vectors = processor.host().vectors(4 if narrow else 8, not is_fixed)
     vectors = vectors._replace(sums=1) if hurried else vectors
-    if _is_regular(task):
+    if probes or (not len(task.probes) and _is_regular(task)):
         _check_memory(task)
-        return by_layer(task, vectors)
+        return by_layer(task, vectors, probes)
     if ticks is None or ticks.circuit.copies:
         ticks = schedule(chip.circuit, chip.hardware.delay, task.evaluator is None)
     return by_element(task, vectors, ticks)
@@ -109,7 +118,7 @@ def _check_memory(task: Task) -> None:
 def _is_regular(task: Task) -> bool:
     """Whether all the elements of a layer do the same, and the layers are few or large."""
     chip, structure = task.chip, task.chip.netlist.structure
-    if chip.wiring.altered or chip.hardware.flaws or chip.arithmetic.stochastic or len(task.probes):
+    if chip.wiring.altered or chip.hardware.flaws or chip.arithmetic.stochastic:
         return False
     if structure.links <= most_links():
         if len(structure.graph.nodes) > max(FEW_NODES, structure.links // LINKS_FOR_EACH_NODE):

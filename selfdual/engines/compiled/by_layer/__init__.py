@@ -6,17 +6,28 @@ specimen of the construction.
 
 from selfdual.engines.compiled.by_layer.backward import Backward
 from selfdual.engines.compiled.by_layer.forward import Forward
-from selfdual.engines.compiled.by_layer.layers import Layers
+from selfdual.engines.compiled.by_layer.layers import Layers, axes_of
+from selfdual.engines.compiled.by_layer.probes import Probes
+from selfdual.engines.compiled.nests import Index
 from selfdual.engines.compiled.plan import Plan, Task
 from selfdual.engines.compiled.tiling import Vectors
+from selfdual.graph.arrays import size_of
 
 
-def by_layer(task: Task, vectors: Vectors) -> Plan:
+def by_layer(task: Task, vectors: Vectors, probes: Probes | None = None) -> Plan:
     layers = Layers(task, vectors)
+    plan, noted = layers.plan, (probes.kept, probes.returned) if probes else ()
+    first = size_of(plan.netlist.outputs) + size_of(plan.netlist.inputs) * (not task.training)
+    plan.records.per_sample = first + sum(map(len, noted))
     live = [(number, node) for number, node in layers.survey.live if node.size]
     for wave, nodes in (Forward, live), (Backward, live[::-1]):
         add = wave(layers).add
         for number, node in nodes:
             add(number, node)
-    layers.gradients.size = layers.plan.signals.size
-    return layers.plan
+    for numbers, load in zip(noted, (layers.signal, layers.gradient), strict=False):
+        if len(numbers):
+            axes, slots = axes_of(len(numbers)), layers.layout.slots[numbers]
+            plan.record("probe", axes, Index.in_order(axes, first), load(Index.of(slots, axes)))
+            first += len(numbers)
+    layers.gradients.size = plan.signals.size
+    return plan

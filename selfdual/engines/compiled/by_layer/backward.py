@@ -97,7 +97,9 @@ class Backward:
             elif layers.operations.fixed:  # a derivative that is made on the way can overflow
                 for early in (each for each in made_for(value) if each.is_early):
                     term = only(mask, axes, layers.made(group, feed, early, operands))
-                    self.plan.add(f"{group.name} derivative", axes, Store(gradient, term))
+                    self.plan.add(
+                        f"{group.name} derivative", axes, Store(self.plan.spare(axes), term)
+                    )
 
     def _add_feed(self, feed: Feed, slots: Compact) -> None:
         """`slots` are those of its results."""

@@ -47,8 +47,6 @@ class Layers:
         readers = max(int(self.survey.readers[n].max(initial=1)) for n, _ in self.survey.live)
         self._returned = self.operations.range(Quantity.GRADIENT, readers)
         self.gradients = self.plan.array("returned", self._returned and self._returned.times(2))
-        self.plan.records.per_sample = size_of(netlist.outputs)
-        self.plan.records.per_sample += size_of(netlist.inputs) * (not task.training)
 
     def specimen(self, group: Group, feed: Feed) -> Specimen:
         held = (all(self.graph.held[n] for n in read.nodes) for read in feed.operands)

@@ -55,7 +55,7 @@ class Layout:
     def __init__(self, plan: Plan, readings: Mapping[int, Sequence[tuple[int, Feed, int]]]) -> None:
         self.plan, graph = plan, plan.netlist.structure.graph
         self.nodes, self.readings = graph.nodes, readings
-        self._slots = np.zeros(graph.signals, np.int32)
+        self.slots = np.zeros(graph.signals, np.int32)
         self.spans: dict[int, Span] = {}  # by node
         words = plan.operations.range(Quantity.WEIGHT)
         plan.weights = plan.array("weights", words)
@@ -92,17 +92,17 @@ class Layout:
         )
 
     def of(self, read: Read) -> Indices:
-        return np.asarray(self._slots[read.numbers()])
+        return np.asarray(self.slots[read.numbers()])
 
     def of_node(self, number: int) -> Indices:
         node = self.nodes[number]
-        return self._slots[node.start : node.start + node.size].reshape(node.group.shape)
+        return self.slots[node.start : node.start + node.size].reshape(node.group.shape)
 
     def place(self, number: int, shape: Shape, lane: int | None = None) -> Indices:
         """A node's slots, when it is seen in this shape."""
         grid, span = self.new(shape, lane)
         node, slots, self.spans[number] = self.nodes[number], grid.slots(), span
-        self._slots[node.start : node.start + node.size] = slots.ravel()
+        self.slots[node.start : node.start + node.size] = slots.ravel()
         return slots
 
     def new(self, shape: Shape, lane: int | None) -> tuple[Grid, Span]:

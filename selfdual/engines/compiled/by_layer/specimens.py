@@ -95,10 +95,7 @@ def _followed(
     for stage, rows, _ in circuit.segments:
         array, ports = stage.array, len(stage.array.kind.ports)
         for row in range(rows.start, rows.stop):
-            signals = [
-                *array.by_port(circuit.source)[row],
-                *(array.signal(r.name)[row] for r in array.kind.results),
-            ]
+            signals = array.read_by(row, circuit.source)
             for column, result in enumerate(stage.firing.results, stage.results.start):
                 read = tuple(
                     values[signals[array.kind.registers[name]]] for name in result.operands
