@@ -1,8 +1,5 @@
 """Every command as a whole process, on small and large inputs; and how wiring scales."""
 
-import os
-import subprocess
-import sys
 import tempfile
 import time
 import tracemalloc
@@ -11,27 +8,11 @@ from pathlib import Path
 import numpy as np
 
 import selfdual as sd
-from experiments.pages import REPORTS, figure_with, machine, span, write_page
+from experiments.pages import REPORTS, figure_with, machine, write_page
+from experiments.processes import process
 from selfdual.views.tables import Table
 
 LARGE = "784-1024-1024-10"
-DEEP_CHAIN = """
-import selfdual as sd
-net = sd.Builder()
-x = net.input("x")
-for _ in range(100_000):
-    x = net.apply(sd.relu, x)
-net.output("y", x)
-assert sd.compare(net.build()).passed
-"""
-# A child's peak memory starts from its parent's, so the parent must be small.
-LAUNCHER = """
-import resource, subprocess, sys, time
-began = time.perf_counter()
-if status := subprocess.run(sys.argv[1:], capture_output=True).returncode:
-    sys.exit(status)
-print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
 COMMANDS = (
     "--help",
     "compare chain",
@@ -59,13 +40,6 @@ COMMANDS = (
 WIDTHS = (100, 300, 1000, 2900)  # of one dense layer; the last has 100 million unified links
 
 
-def process(arguments, folder, **environment):
-    """Seconds and peak megabytes."""
-    command = [sys.executable, "-c", LAUNCHER, sys.executable, *arguments]
-    told = subprocess.check_output(command, cwd=folder, env=os.environ | environment).split()
-    return round(float(told[0]), 2), int(told[1]) // 1024
-
-
 def wiring_cost(width):
     def build():
         return sd.wire(f"{width}-{width}", "unified").links
@@ -85,19 +59,8 @@ def main(folder=REPORTS):
     with tempfile.TemporaryDirectory() as scratch:
         np.save(Path(scratch, "x.npy"), np.random.default_rng(0).random((5000, 784)))
         for command in COMMANDS:
-            runs = [
-                process(["-m", "selfdual", *command.split()], scratch, NUMBA_CACHE_DIR=scratch)
-                for _ in range(2)
-            ]
-            rows.append((f"selfdual {command}", *min(runs)))
-        for first in ("simulate 784-128-10", "simulate 784-128-10 --fixed 16.12"):
-            cold = process(
-                ["-m", "selfdual", *first.split()], scratch, NUMBA_CACHE_DIR=f"{scratch}/empty"
-            )
-            rows.append((f"selfdual {first} (first after an install)", *cold))
-        rows.append(
-            ("sd.compare of a chain 100,000 elements deep", *process(["-c", DEEP_CHAIN], scratch))
-        )
+            runs = [process(["-m", "selfdual", *command.split()], scratch) for _ in range(2)]
+            rows.append((f"selfdual {command}", *min(runs)[:2]))
     scaling = [wiring_cost(width) for width in WIDTHS]
 
     figure, panel = figure_with(height=1 + 0.22 * len(rows), width=10)
@@ -115,9 +78,7 @@ def main(folder=REPORTS):
         "How long does each command take?",
         f"`compare chain` takes {found['selfdual compare chain'][0]} s, and `compare {LARGE}` "
         "{} s in {:,} MB. ".format(*found[f"selfdual compare {LARGE}"])
-        + "The first compiled run after an install takes "
-        f"{span([r[1] for r in rows if 'first' in r[0]], '.1f')} s, "
-        f"and later ones {found['selfdual simulate 784-128-10'][0]} s.",
+        + f"`simulate 784-128-10` takes {found['selfdual simulate 784-128-10'][0]} s.",
         figure,
         table,
         table,

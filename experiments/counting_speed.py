@@ -8,8 +8,8 @@ from importlib.metadata import version
 from pathlib import Path
 
 import selfdual as sd
-from experiments.commands import process
 from experiments.pages import REPORTS, figure_with, machine, span, write_page
+from experiments.processes import process
 from experiments.published import MODELS, fetch, sample_shape
 from experiments.tiny_models import TINY
 from selfdual.views.tables import Table
@@ -26,7 +26,7 @@ DILATIONS = (56, 20, 12, 1)  # the wider a kernel is spread, the more of it fall
 
 
 def best(arguments, folder):
-    return min(process(arguments, folder) for _ in range(2))
+    return min(process(arguments, folder) for _ in range(2))[:2]
 
 
 def whole_processes(folder):

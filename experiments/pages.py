@@ -9,6 +9,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from selfdual.engines.compiled.processor import host
 from selfdual.views.tables import Table
 
 REPORTS = Path(__file__).parents[1] / "reports"
@@ -55,8 +56,11 @@ def machine():
     """The processor and the versions that timings depend on."""
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("NumPy", "Numba", "JAX", "SimPy"))
+    libraries = ", ".join(
+        f"{name} {version(name)}" for name in ("NumPy", "llvmlite", "JAX", "SimPy")
+    )
     processor = named[1] if named else platform.processor()
+    processor += " with AVX-512" * host().is_wide
     python = platform.python_version()
     return f"{os.cpu_count()} cores of {processor}, with Python {python}, {libraries}"
 

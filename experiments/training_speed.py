@@ -57,7 +57,6 @@ def timed(work, repeats):
 def main(folder=REPORTS, rows=10**6, repeats=3):
     trained, loaded = [], []
     for name, flags in (("float64", ()), ("16.12", ("--fixed", "16.12"))):
-        train_digits(*flags)  # so that the kernel is compiled
         seconds, result = timed(partial(train_digits, *flags), repeats)
         trained.append(
             (f"digits, {name}", seconds, result["train_seconds"], result["test_accuracy"])
@@ -82,7 +81,7 @@ def main(folder=REPORTS, rows=10**6, repeats=3):
     )
     method = (
         f"Each figure is the median of {repeats} runs on {machine()}. A training run is the whole "
-        "command, from starting Python, with the kernel already compiled. A table has "
+        "command, from starting Python. A table has "
         f"{INPUTS} columns of numbers and one of text labels, and is timed until it is in arrays."
     )
     write_page(folder, "training_speed", __doc__, verdict, figure, table, table, method)

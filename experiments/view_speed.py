@@ -58,7 +58,7 @@ def streaming(path):
 
 
 def main(folder=REPORTS):
-    plain, probed = probing()  # first, since it also fills the kernel's cache
+    plain, probed = probing()
     with tempfile.TemporaryDirectory() as scratch:
         pictures, streams = list(commands(Path(scratch))), list(streaming(Path(scratch, "w.vcd")))
     (_, seconds, sizes), (samples, files, peaks) = (
@@ -87,8 +87,8 @@ def main(folder=REPORTS):
         figure,
         Table(("figure", "value"), rows),
         Table(("command", "seconds", "MB"), pictures),
-        "Each command is timed once, from starting Python to its exit, with the kernel compiled "
-        f"already. The probes are on weights of the first layer, over {PROBED_SAMPLES:,} samples: "
+        "Each command is timed once, from starting Python to its exit. "
+        f"The probes are on weights of the first layer, over {PROBED_SAMPLES:,} samples: "
         f"{probed:.2f} s against {plain:.2f} s, the best of {REPEATS} runs each; the "
         "difference is mostly the search for their names, once for a run. Memory is the "
         "peak that `tracemalloc` sees during `Run.vcd`, so it leaves out the run's own arrays. "

@@ -33,11 +33,14 @@ def start(one_core):
 
 
 def measure(work, seconds):
-    """The best seconds per sample of its formulations, and each one's weights after the pool."""
+    """The best formulation's seconds per sample and to compile; and each one's weights."""
     if work.name == "convolutional":
         forms = [partial(convolutional, patches) for patches in (True, False)]
     else:
-        forms = [dense if work.fixed else autodiff, *[gathered] * (work.density < 1)]
+        forms = [
+            dense if work.fixed else adam if work.optimiser == "adam" else autodiff,
+            *[gathered] * (work.density < 1),
+        ]
     shape = (POOL // work.batch, work.batch, -1) if work.batch > 1 else (POOL, -1)
     xs, ts = (jnp.asarray(work.words(each).reshape(shape)) for each in work.data)
     results = []
@@ -54,26 +57,48 @@ def measure(work, seconds):
         def run(samples, scan=scan, initial=initial):
             return jax.block_until_ready(scan(initial, xs, ts, samples))
 
-        learned = restore(jax.tree.map(np.asarray, run(POOL)))
-        each = best_seconds(partial(run, POOL), 1) / POOL
+        first, again = (best_seconds(partial(run, POOL), 1) for _ in range(2))
+        learned, each = restore(jax.tree.map(np.asarray, run(POOL))), again / POOL
         if (samples := int(seconds / each / POOL) * POOL) > POOL:
             run(samples)
             each = best_seconds(partial(run, samples)) / samples
-        results.append((each, learned))
-    return min(each for each, _ in results), [learned for _, learned in results]
+        results.append(((each, first - again), learned))
+    return min(times for times, _ in results), [learned for _, learned in results]
+
+
+def gradients_of(work, layers, x, target):
+    def loss(layers, x):
+        for k, (w, b) in enumerate(layers):
+            x = (x if not k else jax.nn.relu(x) if work.activation == "relu" else abs(x)) @ w.T + b
+        return 0.5 * jnp.sum((x - target) ** 2)
+
+    return jax.grad(loss)(layers, x)
 
 
 def autodiff(work):
-    def loss(layers, x, target):
-        for k, (w, b) in enumerate(layers):
-            x = (jax.nn.relu(x) if k else x) @ w.T + b
-        return 0.5 * jnp.sum((x - target) ** 2)
-
     def step(layers, x, target, _):
-        gradients = jax.grad(loss)(layers, x, target)
+        gradients = gradients_of(work, layers, x, target)
         return jax.tree.map(lambda p, g: p - 2.0**-work.rate_shift * g, layers, gradients)
 
     return work.layers(), step, list
+
+
+def adam(work):
+    def step(state, x, target, sample):
+        layers, means, squares = state
+        gradients = gradients_of(work, layers, x, target)
+        means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradients)
+        squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, gradients)
+        rate = 2.0**-work.rate_shift / (1 - 0.9 ** (sample + 1))
+        correction = 1 / (1 - 0.999 ** (sample + 1))
+
+        def moved(p, m, s):
+            return p - rate * m / (jnp.sqrt(s * correction) + 1e-8)
+
+        return jax.tree.map(moved, layers, means, squares), means, squares
+
+    zeros = jax.tree.map(np.zeros_like, work.layers())
+    return (work.layers(), zeros, zeros), step, lambda state: state[0]
 
 
 def saturate(words):
@@ -95,7 +120,7 @@ def descend(work, weights, gradient, offset=None):
 
 def dense(work):
     """Every product is rounded, so each is formed, and the backward wave is written by hand."""
-    masks, circuit = work.masks, sd.wire(work.network)
+    masks, circuit, is_relu = work.masks, sd.wire(work.network), work.activation == "relu"
     random = work.rounding == "stochastic" or work.noise
     keys = [Keys(circuit, k + 1) if random else None for k in range(len(masks))]
 
@@ -120,7 +145,7 @@ def dense(work):
             products = link(multiply(w, x, offsets(k, "y")), k, "term", 0)
             seen.append(x)
             sums.append(link(saturate(total(products, -1) + b), k, "sum", 0))
-            x = jnp.maximum(sums[-1], 0)
+            x = jnp.maximum(sums[-1], 0) if is_relu else saturate(abs(sums[-1]))
         g = saturate(sums[-1] - target)
         for k, (w, b) in reversed(list(enumerate(layers))):
             g = link(g, k, "sum", 1)
@@ -140,7 +165,8 @@ def dense(work):
             )
             if k:
                 returned = link(multiply(each, w, offsets(k, "dF/dx")), k, "x", 1)
-                g = link(saturate(total(returned, -2)), k, "branch", 1) * (sums[k - 1] > 0)
+                g = link(saturate(total(returned, -2)), k, "branch", 1)
+                g = g * (sums[k - 1] > 0) if is_relu else saturate(g * jnp.sign(sums[k - 1]))
         return learned[::-1]
 
     return work.layers(), step, list

@@ -10,12 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 import selfdual as sd
-from experiments.speed import hand_loop, jax_models, simpy_model, verilog_model
+from experiments.speed import hand_loop, jax_models, simpy_model, torch_models, verilog_model
 from experiments.speed.workload import POOL, REPEATS, Workload, best_seconds
+from experiments.view_speed import NETWORK, PROBED_SAMPLES, probing
+from selfdual.engines.compiled.processor import compiled
 
 DENSE = ("4-8-3", "37-101-53-7", "64-32-10", "784-128-10", "784-1024-1024-10")
 SECONDS = 0.4  # of one timed run
 NOISE = 0.001
+
+
+class Ours(NamedTuple):
+    each: float  # seconds per sample, in the training waves
+    whole_call: float | None = None  # the same, with making the code, diagnosis and all else
+    samples: int = 1
 
 
 class Row(NamedTuple):
@@ -23,26 +31,34 @@ class Row(NamedTuple):
     network: str
     baseline: str
     theirs: float  # seconds per sample
-    ours: float
-    whole_call: float | None  # ours, with wiring, diagnosis and all else that the call does
+    ours: Ours
     target: float  # the least ratio that meets it
+    their_setup: float | None = None  # seconds before the first sample, if that is comparable
 
     @property
     def ratio(self):
-        return self.theirs / self.ours
+        return self.theirs / self.ours.each
+
+    @property
+    def whole_ratio(self):
+        """For calls with as many samples as ours had."""
+        if self.their_setup is None:
+            return None
+        return (self.theirs + self.their_setup / self.ours.samples) / self.ours.whole_call
 
 
 @cache
 def ours(work, engine="compiled", samples=None):
-    """Seconds per sample: in the training waves, and of the whole call."""
-    if not samples:
-        samples = max(int(SECONDS / work.train(POOL).train_seconds), 1) * POOL
+    for _ in range(3 * (not samples)):  # each guess is better, since a longer run gets faster code
+        trial = work.train(samples or POOL)
+        samples = max(int(SECONDS * trial.samples / trial.train_seconds / POOL), 1) * POOL
     found = []
-    for _ in range(REPEATS if len(work.network.source) < 1e6 else 2):
+    for _ in range(REPEATS):
+        compiled.cache_clear()
         began = time.perf_counter()
         waves = work.train(samples, engine).train_seconds
         found.append((waves / samples, (time.perf_counter() - began) / samples))
-    return min(found)
+    return Ours(*np.min(found, axis=0).tolist(), samples)
 
 
 @cache
@@ -58,16 +74,30 @@ def against_jax(title, work, target):
     ]
     for learned in found[0][1]:
         work.check(learned, POOL)
-    return Row(title, work.name, "JAX", min(each for each, _ in found), *ours(work), target)
+    each, setup = min(times for times, _ in found)
+    return Row(title, work.name, "JAX", each, ours(work), target, setup)
+
+
+def against_torch(title, work, target):
+    each, learned = torch_models.measure(work, SECONDS)
+    work.check(learned, POOL)
+    return Row(title, work.name, "PyTorch", each, ours(work), target, 0)
 
 
 def online():
-    for name in DENSE:
-        yield against_jax("online, 16-bit", Workload(name), 2)
-    for name in DENSE[-2:]:
-        yield against_jax("online, 16-bit, rounded down", Workload(name, rounding="floor"), 2)
-    for name in DENSE:
-        yield against_jax("online, float64", Workload(name, fixed=False), 2)
+    for numbers, fixed in ("16-bit", True), ("float64", False):
+        for name in DENSE:
+            yield against_jax(f"online, {numbers}", Workload(name, fixed), 2 + (name != DENSE[0]))
+        for name in DENSE[1:]:
+            work = Workload(name, fixed, rounding="floor", activation="size")
+            yield against_jax(f"online, {numbers}, no update skipped", work, 3)
+
+
+def adam():
+    for name in DENSE[:-1]:
+        work = Workload(name, fixed=False, optimiser="adam")
+        yield against_jax("online Adam, float64", work, 1)
+        yield against_torch("online Adam, float64", work, 3)
 
 
 def batches():
@@ -78,6 +108,7 @@ def batches():
 
 
 def shapes():
+    yield against_torch("batch 32, float64", Workload("mnist8", fixed=False, batch=32), 1.5)
     yield against_jax("online, 16-bit", Workload("convolutional"), 2)
     yield against_jax(
         "online, 16-bit, 10% of the weights", Workload("784-512-256-10", density=0.1), 2
@@ -85,7 +116,7 @@ def shapes():
 
 
 def randomness():
-    for name in ("64-32-10", "784-128-10"):
+    for name in DENSE[1:-1]:
         yield against_jax("stochastic rounding", Workload(name, rounding="stochastic"), 2)
         yield against_jax("noise on every link", Workload(name, noise=NOISE), 2)
 
@@ -100,7 +131,7 @@ def variations():
         for name in ("64-32-10", "784-128-10"):
             first = ours(Workload(name))[0]
             yield Row(
-                title, name, "selfdual, online, 16-bit", first, *ours(Workload(name, **change)), 0.5
+                title, name, "selfdual, online, 16-bit", first, ours(Workload(name, **change)), 0.5
             )
 
 
@@ -112,7 +143,7 @@ def verilator():
         seconds, learned = verilog_model.measure(work := Workload(name), samples, looped)
         work.check(learned, POOL)
         baseline = "Verilator, loops" if looped else "Verilator, an instance per element"
-        yield Row("online, 16-bit", name, baseline, seconds, *ours(work), 20 if looped else 100)
+        yield Row("online, 16-bit", name, baseline, seconds, ours(work), 20 if looped else 100)
 
 
 def irregular(neurons=3000):
@@ -144,9 +175,20 @@ def irregular(neurons=3000):
         f"{synapses:,} synapses",
         baseline,
         by_hand * synapses,
-        seconds,
-        None,
+        Ours(seconds),
         0.2,
+    )
+
+
+def probes():
+    plain, probed = (each / PROBED_SAMPLES for each in probing())
+    yield Row(
+        "`simulate` with ten probes, whole call",
+        NETWORK,
+        "selfdual, with none",
+        plain,
+        Ours(probed),
+        0.8,
     )
 
 
@@ -166,7 +208,7 @@ def simpy():
             name,
             "SimPy by hand",
             theirs,
-            *ours(work, "reference", 3 * samples),
+            ours(work, "reference", 3 * samples),
             2,
         )
 
@@ -179,13 +221,23 @@ def simpy():
         work.name,
         "SimPy by hand",
         theirs,
-        whole,
-        whole,
+        Ours(whole),
         100_000,
     )
 
 
 PARTS = {
     part.__name__: part
-    for part in (online, batches, shapes, randomness, variations, verilator, irregular, simpy)
+    for part in (
+        online,
+        adam,
+        batches,
+        shapes,
+        randomness,
+        variations,
+        verilator,
+        irregular,
+        probes,
+        simpy,
+    )
 }

@@ -19,9 +19,15 @@ IMAGE, CHANNELS, KERNEL = 28, 8, 3
 REPEATS = 3
 
 
+@sd.element
+def size(x):
+    """Unlike a ReLU, it lets every gradient through."""
+    return abs(x)
+
+
 @dataclass(frozen=True)
 class Workload:
-    name: str  # layer sizes, or "convolutional"
+    name: str  # layer sizes, "convolutional" or "mnist8"
     fixed: bool = True
     batch: int = 1
     density: float = 1.0
@@ -29,17 +35,21 @@ class Workload:
     noise: float = 0.0
     activation: str = "relu"
     construction: str = "self-dual"
+    optimiser: str = "sgd"
 
     @property
     def sizes(self):
+        if self.name == "mnist8":
+            return [IMAGE**2, 256, 10]
         if self.name == "convolutional":
             return [IMAGE**2, CHANNELS * (IMAGE - 2 * (KERNEL - 1)) ** 2, 10]
-        return [int(size) for size in self.name.split("-")]
+        return [int(each) for each in self.name.split("-")]
 
     @property
     def rate_shift(self):
         """Wide layers need a lower rate, or their ReLUs die and there is less work to do."""
-        return 6 + 3 * (max(self.sizes) > 500) + self.batch.bit_length() - 1
+        lower = 3 * (max(self.sizes) > 500) + 4 * (self.optimiser == "adam")
+        return 6 + lower + self.batch.bit_length() - 1
 
     @cached_property
     def masks(self):
@@ -63,11 +73,16 @@ class Workload:
                     sd.Linear(*self.sizes[1:]),
                 )
                 return sd.compile(sd.Sequential(*layers), x=(1, IMAGE, IMAGE))
+            if self.name == "mnist8":  # the layers of the ONNX Model Zoo's MNIST network
+                first = sd.Conv2d(1, 8, 5, padding=2), sd.ReLU(), sd.MaxPool2d(2)
+                second = sd.Conv2d(8, 16, 5, padding=2), sd.ReLU(), sd.MaxPool2d(3)
+                model = sd.Sequential(*first, *second, sd.Flatten(), sd.Linear(256, 10))
+                return sd.compile(model, x=(1, IMAGE, IMAGE))
             if self.density < 1:
                 linears = [sd.Linear(*mask.shape[::-1], mask=mask) for mask in self.masks]
                 layers = [each for linear in linears for each in (linear, sd.ReLU())]
                 return sd.compile(sd.Sequential(*layers[:-1]), x=(self.sizes[0],))
-        return sd.load(self.name, self.activation)
+        return sd.load(self.name, size if self.activation == "size" else self.activation)
 
     @cached_property
     def data(self):
@@ -98,6 +113,7 @@ class Workload:
             epochs=max(samples // POOL, 1),
             batch=self.batch,
             rate=2.0**-self.rate_shift,
+            optimiser=self.optimiser,
             loss=sd.squared_error,
             construction=self.construction,
             hardware={"numbers": numbers, "imperfections": flaws},

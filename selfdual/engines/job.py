@@ -72,7 +72,8 @@ class TrainingJob:
     optimiser: Optimiser = field(default_factory=Optimiser)
     batch: int = 1
     learns: bool = True  # if not, only the outputs are wanted
-    samples: int | None = None  # about how many it will be given in all, if they are few
+    samples: int | None = None  # about how many it will be given in all, if that is known
+    may_go_on: bool = False  # in a longer run, so that no last bit may depend on `samples`
 
     @cached_property
     def updates(self) -> list[Update]:

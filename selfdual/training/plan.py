@@ -46,9 +46,8 @@ class TrainingPlan:
 
     @cached_property
     def training(self) -> TrainingJob:
-        return TrainingJob(
-            self.chip, self.scorer.evaluator, self.recipe.optimiser, self.recipe.used_batch
-        )
+        how = self.scorer.evaluator, self.recipe.optimiser, self.recipe.used_batch
+        return TrainingJob(self.chip, *how, samples=self.samples, may_go_on=True)
 
     @cached_property
     def trainer(self) -> Trainer:

@@ -64,6 +64,17 @@ def test_curves_are_numpys_to_the_last_few_bits(rule):
     np.testing.assert_allclose(found, rule.program(x)[0], rtol=1e-15, atol=1e-320)
 
 
+@pytest.mark.parametrize(("batch", "optimiser"), [(1, "sgd"), (1, "adam"), (9, "sgd")])
+def test_hurried_code_learns_the_same_float64_bits(batch, optimiser, monkeypatch):
+    data = np.random.default_rng(0).normal(size=(40, 37)), np.arange(40) % 7
+    options = {"epochs": 2, "batch": batch, "optimiser": optimiser, "rate": 0.01}
+    found = []
+    for brief in (0, 10**12):
+        monkeypatch.setattr(running, "BRIEF", brief)
+        found.append(sd.train("37-21-7", data, engine="compiled", **options).weights)
+    np.testing.assert_equal(*found)
+
+
 @pytest.fixture
 def unrolling_is_refused(monkeypatch):
     monkeypatch.setenv("SELFDUAL_MAX_LINKS", "1000")

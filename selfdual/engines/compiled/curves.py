@@ -16,7 +16,7 @@ FAR, TANH_IS_ONE = 1400.0, 20.0
 
 def real_step(op: Op, a: Any, b: Any = None, c: Any = None) -> Any:
     if op in INTRINSICS:
-        return a.fused(INTRINSICS[op])
+        return a.step(INTRINSICS[op])
     match op:
         case Op.MULTIPLY:
             return a * b
@@ -27,9 +27,9 @@ def real_step(op: Op, a: Any, b: Any = None, c: Any = None) -> Any:
         case Op.LOGISTIC:
             return 1.0 / (1.0 + _exp(0.0 - a))
         case Op.TANH:
-            twos, rest = _in_parts(2.0 * a.fused("llvm.fabs").clip(0.0, TANH_IS_ONE))
-            grown = (power := _two_to(twos)).fused("llvm.fmuladd", rest, power - 1.0)
-            return (grown / (grown + 2.0)).fused("llvm.copysign", a)
+            twos, rest = _in_parts(2.0 * a.step("llvm.fabs").clip(0.0, TANH_IS_ONE))
+            grown = (power := _two_to(twos)).step("llvm.fmuladd", rest, power - 1.0)
+            return (grown / (grown + 2.0)).step("llvm.copysign", a)
         case Op.ERF:
             return _erf(a)
     return exact_step(op, a, b, c, 0.0, 1.0)
@@ -37,21 +37,21 @@ def real_step(op: Op, a: Any, b: Any = None, c: Any = None) -> Any:
 
 def _exp(x: Any) -> Any:
     twos, rest = _in_parts(x.clip(-FAR, FAR))
-    half = (twos * 0.5).fused("llvm.floor")  # in two steps, which reach infinity and 0
+    half = (twos * 0.5).step("llvm.floor")  # in two steps, which reach infinity and 0
     return (rest + 1.0) * _two_to(half) * _two_to(twos - half)
 
 
 def _in_parts(x: Any) -> tuple[Any, Any]:
     """A whole k and a small r, for which exp(x) = 2ᵏ(1 + r)."""
-    twos = (x * (1 / math.log(2))).fused("llvm.roundeven")
-    small = twos.fused("llvm.fmuladd", -LN2_REST, twos.fused("llvm.fmuladd", -LN2_LEADING, x))
+    twos = (x * (1 / math.log(2))).step("llvm.roundeven")
+    small = twos.step("llvm.fmuladd", -LN2_REST, twos.step("llvm.fmuladd", -LN2_LEADING, x))
     # Pairs of terms are joined level by level, so that few steps wait for each other.
     terms, power = [number(x.code, 1 / math.factorial(n + 2)) for n in range(TERMS - 1)], small
     while len(terms) > 1:
         pairs = zip(terms[::2], terms[1::2], strict=False)
-        joined = [power.fused("llvm.fmuladd", high, low) for low, high in pairs]
+        joined = [power.step("llvm.fmuladd", high, low) for low, high in pairs]
         terms, power = joined + terms[2 * len(joined) :], power * power
-    return twos, (small * small).fused("llvm.fmuladd", terms[0], small)
+    return twos, (small * small).step("llvm.fmuladd", terms[0], small)
 
 
 def _two_to(whole: Any) -> Real:

@@ -107,28 +107,29 @@ class Truth(Lanes):
 
 @dataclass(eq=False, slots=True)
 class Real(Lanes):
-    """float64. It rounds as Python does, unless it is `fused`."""
+    """float64. Its operators round as Python's do, however much LLVM optimises them."""
 
     within: tuple[float, float] = (-(2.0**63), 2.0**63)  # for `nearest`
+    factors: tuple[Real, ...] = ()  # if it is a product that a sum may take unrounded
 
     def real(self) -> Real:
         return self
 
-    def fused(self, how: str, *others: Any) -> Real:
+    def step(self, how: str, *others: Any) -> Real:
         operands = (number(self.code, each).real() for each in others)
         return Real(self.code, *self.join(how, *operands), "double")
 
     def _reversed(self, how: str, other: Any) -> Real:
-        return number(self.code, other).real().fused(how, self)  # type: ignore[no-any-return]
+        return number(self.code, other).real().step(how, self)  # type: ignore[no-any-return]
 
     def _compared(self, how: str, other: Any) -> Truth:
         text, width = self.join(f"fcmp {how}", number(self.code, other).real())
         return Truth(self.code, text, width, "i1")
 
-    __add__ = __radd__ = partialmethod(fused, "fadd")
-    __mul__ = __rmul__ = partialmethod(fused, "fmul")
-    __sub__, __rsub__ = partialmethod(fused, "fsub"), partialmethod(_reversed, "fsub")
-    __truediv__, __rtruediv__ = partialmethod(fused, "fdiv"), partialmethod(_reversed, "fdiv")
+    __add__ = __radd__ = partialmethod(step, "fadd")
+    __mul__ = __rmul__ = partialmethod(step, "fmul")
+    __sub__, __rsub__ = partialmethod(step, "fsub"), partialmethod(_reversed, "fsub")
+    __truediv__, __rtruediv__ = partialmethod(step, "fdiv"), partialmethod(_reversed, "fdiv")
     __lt__, __le__ = partialmethod(_compared, "olt"), partialmethod(_compared, "ole")
     __gt__ = partialmethod(_compared, "ogt")
     __ne__ = partialmethod(_compared, "une")
@@ -140,7 +141,7 @@ class Real(Lanes):
 
     def nearest(self) -> Whole:
         found = Range(*map(round, self.within))
-        text = self.fused("llvm.roundeven").cast("fptosi", kind := f"i{found.bits()}")
+        text = self.step("llvm.roundeven").cast("fptosi", kind := f"i{found.bits()}")
         return Whole(self.code, text, self.width, kind, found)
 
 
@@ -183,7 +184,7 @@ class Whole(Lanes):
     def real(self) -> Real:
         own = self.held(self.range.bits(zeros := self.range.zeros % ALL_ZEROS), zeros)
         found = Real(self.code, own.cast("sitofp", "double"), own.width, "double")
-        return found.fused("fmul", 2.0**zeros) if zeros else found
+        return found.step("fmul", 2.0**zeros) if zeros else found
 
     def _joined(self, how: str, other: Whole, low: int, high: int, zeros: int = ALL_ZEROS) -> Whole:
         found = Range(low, high, min(self.range.zeros, other.range.zeros, zeros))

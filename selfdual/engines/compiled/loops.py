@@ -202,6 +202,8 @@ class _Sum:
                 found = Range(min(found.low, int(total.start)), found.high)
             found = found._replace(zeros=min(found.zeros, 32))
             self.like.kind, self.like.range = f"i{found.bits(found.zeros)}", found
+        else:
+            self.like.factors = ()
         self.kind = vector(self.like.kind, width)
         start = int(total.start) if isinstance(term, Whole) else float(total.start or -0.0)
         self.variable = self.code.variable(self.kind, self._text(number(self.code, start)), line)
@@ -228,7 +230,11 @@ class _Sum:
 def _plus(part: Any, other: Any) -> Any:
     """Two parts of one total, whose range the first has."""
     if isinstance(part, Real):
-        return part.fused("fadd contract", other)
+        return (
+            other.factors[0].step("llvm.fmuladd", other.factors[1], part)
+            if other.factors
+            else part + other
+        )
     text, _ = part.join("add", other.held(int(part.kind[1:]), part.range.zeros))
     return replace(part, text=text)
 

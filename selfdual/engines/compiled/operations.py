@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from operator import add
 from typing import Any, NamedTuple
@@ -53,7 +54,7 @@ class Operations:
         if result.program:
             return self.formula(result.program, operands, result.quantity, site)
         if not self.fixed:
-            return Apply(lambda a, b: a.fused("fmul contract", b), tuple(operands))
+            return Apply(lambda a, b: replace(a * b, factors=(a, b)), tuple(operands))
         exact = Apply(lambda a, b: a * b, tuple(operands))
         return self._fitted(exact, 2 * self.fixed.carried.fraction, result.quantity, site)
 
@@ -96,7 +97,7 @@ class Operations:
         """By plain SGD."""
         if not self.fixed:
             rate = -optimiser.rate
-            return Apply(lambda w, g: g.fused("llvm.fmuladd", rate, w), (weight, gradient))
+            return Apply(lambda w, g: g.step("llvm.fmuladd", rate, w), (weight, gradient))
         multiplier, shift = optimiser.fixed_rate()
         change = Apply(lambda g: g * multiplier, (gradient,))
         exact = self.fixed.carried.fraction + shift

@@ -23,7 +23,8 @@ from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule
 from selfdual.timing.storage import stored
 
-BRIEF = 10**9  # links times samples, which slow code runs sooner than fast code is made
+# In links crossed: what slow code runs while a node's fast code is made, and a node's own cost.
+BRIEF, NODE = 10**8, 100
 BYTES_PER_WEIGHT, BYTES_PER_STATE, BYTES_PER_SIGNAL = 128, 32, 64  # with all working copies
 FLAWED_LINK = 10  # takes as long as so many sound ones
 FEW_NODES, LINKS_FOR_EACH_NODE = 100, 1000  # a graph of more and smaller nodes is best unrolled
@@ -79,8 +80,10 @@ def code_for(training: TrainingJob) -> str:
 def _machine(
     task: Task, samples: int | None, ticks: Schedule | None = None, probes: Probes | None = None
 ) -> Machine:
-    links = task.chip.netlist.structure.links * (FLAWED_LINK if task.chip.hardware.flaws else 1)
-    hurried = samples is not None and samples * links < BRIEF
+    structure = task.chip.netlist.structure
+    links, nodes = structure.links, len(structure.graph.nodes)
+    work = links * (FLAWED_LINK if task.chip.hardware.flaws else 1) + NODE * nodes
+    hurried = samples is not None and samples * work < BRIEF * min(nodes, FEW_NODES)
     return Machine(_plan(task, hurried, ticks, probes), processor.host(), hurried)
 
 
@@ -91,7 +94,9 @@ def _plan(
     is_fixed = isinstance(arithmetic, Fixed)
     narrow = is_fixed and all(each.bits <= 16 for each in chip.hardware.numbers.formats.values())
     vectors = processor.host().vectors(4 if narrow else 8, not is_fixed)
-    vectors = vectors._replace(sums=1) if hurried else vectors
+    # Tiles decide the order of float64 sums.
+    if hurried and (is_fixed or not (task.training and task.training.may_go_on)):
+        vectors = vectors._replace(sums=1)
     if probes or (not len(task.probes) and _is_regular(task)):
         _check_memory(task)
         return by_layer(task, vectors, probes)
