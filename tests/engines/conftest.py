@@ -2,7 +2,7 @@ import zlib
 
 import pytest
 
-from selfdual.engines.compiled import machine, processor, running
+from selfdual.engines.compiled import choosing, machine, processor
 
 SPARE = 1024
 
@@ -12,7 +12,7 @@ def every_kind_of_code(request, monkeypatch):
     """Small jobs get hurried code for this processor. Here they take turns at the other kinds."""
     turn = zlib.crc32(request.node.name.encode())
     if turn % 2:
-        monkeypatch.setattr(running, "BRIEF", 0)
+        monkeypatch.setattr(choosing, "FAST_CODE", 0)
     if turn // 2 % 3 == 0:  # without AVX-512 if it is here, and otherwise with its long vectors
         host = processor.host()
         other = ("haswell", "+avx2", False) if host.is_wide else (host.name, host.features, True)

@@ -13,7 +13,7 @@ import pytest
 
 import selfdual as sd
 from selfdual.engines.chip import Chip
-from selfdual.engines.compiled import code_for, running
+from selfdual.engines.compiled import choosing, code_for
 from selfdual.engines.job import TrainingJob
 from selfdual.wiring.wired import Wiring
 
@@ -70,7 +70,7 @@ def test_hurried_code_learns_the_same_float64_bits(batch, optimiser, monkeypatch
     options = {"epochs": 2, "batch": batch, "optimiser": optimiser, "rate": 0.01}
     found = []
     for brief in (0, 10**12):
-        monkeypatch.setattr(running, "BRIEF", brief)
+        monkeypatch.setattr(choosing, "FAST_CODE", brief)
         found.append(sd.train("37-21-7", data, engine="compiled", **options).weights)
     np.testing.assert_equal(*found)
 
@@ -113,7 +113,7 @@ def test_a_network_that_is_not_unrolled_trains_resumes_and_costs_the_same(tmp_pa
 
 
 def test_what_memory_cannot_hold_is_refused(monkeypatch):
-    monkeypatch.setattr(running, "memory_limit", lambda: 10**8)
+    monkeypatch.setattr(choosing, "memory_limit", lambda: 10**8)
     with pytest.raises(sd.InputError, match=r"its 1,001,000 weights .* need 0\.1 GB"):
         sd.simulate("1000-1000")
 

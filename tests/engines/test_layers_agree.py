@@ -10,7 +10,8 @@ from random_networks import random_delays, random_numbers
 
 from selfdual.engines import ticks
 from selfdual.engines.chip import Chip
-from selfdual.engines.compiled import running
+from selfdual.engines.compiled import choosing
+from selfdual.engines.compiled.plan import Task
 from selfdual.engines.job import Job, TrainingJob
 from selfdual.graph.arrays import size_of
 from selfdual.hardware.fixed import Quantity
@@ -64,7 +65,7 @@ def test_what_is_learned(seed):
 
 def test_most_of_these_go_a_layer_at_a_time():
     jobs = map(job_for, range(20))
-    assert sum(running._is_regular(running.Task(j.chip, j.evaluator, 1)) for j in jobs) > 12
+    assert sum(choosing.choice_for(Task(j.chip, j.evaluator, 1), 1).by_layer for j in jobs) > 12
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -63,8 +63,13 @@ class Loops:
                 for point, value in zip(points, own, strict=True):
                     point.store(store, value)
 
-    def _sweep(self, sweep: Sweep, points: list[Point]) -> Iterator[list[Point]]:
-        """Each point's followers, for the loop's body and then for what is left after it."""
+    def _sweep(
+        self, sweep: Sweep, points: list[Point], whole_first: bool = False
+    ) -> Iterator[list[Point]]:
+        """Each point's followers, for the loop's body and then for what is left after it.
+
+        A length that varies has a mask in every turn, unless its `whole_first` vectors go apart.
+        """
         axis, width, tile = sweep
 
         def following(counter: str, places: range, stop: str | int) -> list[Point]:
@@ -73,6 +78,14 @@ class Loops:
         turn, done = range(0, width * tile, width), 0
         if axis.bounds:
             start, stop = (self._values(end, points[:1])[0].held(64).text for end in axis.bounds)
+            if whole_first and width > 1:
+                rest = self.code.value(
+                    f"urem i64 {self.code.value(f'sub i64 {stop}, {start}')}, {width}"
+                )
+                with self.code.loop(
+                    axis.name, start, start := self.code.value(f"sub i64 {stop}, {rest}"), width
+                ) as counter:
+                    yield following(counter, turn, width)
             with self.code.loop(axis.name, start, stop, turn.stop) as counter:
                 yield following(counter, turn, stop)
             return
@@ -125,7 +138,7 @@ class Loops:
 
         def write(sweeps: Sequence[Sweep], inner: list[Point]) -> None:
             if sweeps:
-                for each in self._sweep(sweeps[0], inner):
+                for each in self._sweep(sweeps[0], inner, len(owners) > 1):
                     write(sweeps[1:], each)
                 return
             pairs = zip(inner, self._values(total.term, inner), strict=True)

@@ -87,7 +87,7 @@ class Machine:
             yield parameters, as_strided(words[first:], shape, [step * size for step in steps])
 
     def _link(self, module: Module) -> Callable[[dict[str, Words]], Callable[..., None]]:
-        effort = Effort.WITHIN_NESTS if self.plan.across else Effort.ACROSS_NESTS
+        effort = Effort.ACROSS_NESTS if module.is_joined else Effort.WITHIN_NESTS
         effort = Effort.HURRIED if self.hurried else effort
         make = partial(compiled, module.text, len(module.arrays), self.processor, effort)
         function, names = self._attentively(make), module.arrays

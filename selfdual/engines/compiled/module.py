@@ -26,7 +26,8 @@ class Module:
         self._table_bytes, self._calls = 0, 0
         self._write_samples()
         self.arrays, body = list(self._code.arrays), self._code.body()
-        inlined = "alwaysinline" if self._calls <= MOST_INLINED and not plan.across else "noinline"
+        self.is_joined = self._calls <= MOST_INLINED and not plan.across
+        inlined = "alwaysinline" if self.is_joined else "noinline"
         pointers = "".join(f"ptr noalias %{name}, " for name in self.arrays)
         self.text = "\n\n".join(
             [

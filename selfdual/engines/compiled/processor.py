@@ -23,7 +23,7 @@ class Processor(NamedTuple):
 
 class Effort(IntEnum):
     HURRIED = 0  # made in a quarter of the time, and several times slower
-    WITHIN_NESTS = 1  # as good as any, where each nest has many samples to work on
+    WITHIN_NESTS = 1  # as good as any, unless a few short nests can be joined
     ACROSS_NESTS = 2
 
 

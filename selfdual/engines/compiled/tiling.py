@@ -18,7 +18,6 @@ from selfdual.engines.compiled.nests import (
 
 # In instructions: a lane that is fetched by itself, and a vector's total, alone or among others.
 GATHERING, TOTALLING, TOTALLING_TOGETHER = 2, 8, 3
-SIDE_BY_SIDE = 4  # vectors of a row
 IN_FLIGHT = 8  # sums that keep the adders busy
 SHORT_TERM = 12  # parts
 
@@ -54,7 +53,8 @@ def outer_sweeps(nest: Nest, vectors: Vectors) -> list[Sweep]:
     if any(own_lane(total, lane, vectors) for total in totals):
         room //= vectors.width(lane)
     elif lane and (not lane.bounds or lane.name == SAMPLE):
-        most = SIDE_BY_SIDE if others or lane.bounds or not totals else IN_FLIGHT
+        side_by_side = 4 if vectors.sums > 12 or not totals else 2  # each takes a register too
+        most = side_by_side if others or lane.bounds or not totals else IN_FLIGHT
         tiles[lane] = _even(vectors.count(lane), min(most, room))
         room //= tiles[lane]
     if others and totals:
@@ -85,7 +85,7 @@ def _ways(
 ) -> Iterator[tuple[float, Axis | None]]:
     count = math.prod(axis.length for axis in total.axes)
     yield count * _cost([total.term], outer, vectors), None
-    if not total.fold and not (outer and outer.bounds):
+    if not total.fold and not (outer and (outer.bounds or vectors.sums == 1)):
         for axis in (axis for axis in total.axes if axis.length > 1):
             totalling = TOTALLING_TOGETHER if outer else TOTALLING
             yield count * _cost([total.term], axis, vectors) + totalling, axis

@@ -29,6 +29,7 @@ from selfdual.graph.arrays import Indices
 from selfdual.wiring.circuit import Circuit, Stage
 
 LONG, MOST_LONG = 256, 48  # operands in a stretch; and stretches with a nest of their own
+LONG_IF_HURRIED = 2**15
 FEWEST_IN_A_ROW, FEW_TERMS = 8, 4
 
 type Slots = Callable[[Indices], Indices]
@@ -116,7 +117,7 @@ def in_turns(plan: Plan, circuit: Circuit, works: Sequence[Work], slots: Slots) 
         return plan.nest(work.name, (*rows.axes, *plan.across), store)
 
     for turn in np.argsort(-sizes, kind="stable")[:MOST_LONG].tolist():
-        if sizes[turn] >= LONG:
+        if sizes[turn] >= (LONG if plan.vectors.sums > 1 else LONG_IF_HURRIED):
             work, own = works[order[turn, 0]], slice(*order[turn, 1:3].tolist())
             order[turn, 0] = number = len(works) + len(nests)
             nests[number] = nest(work, Rows.of(plan, slots, own, *work.operands))
