@@ -49,7 +49,6 @@ class Workload:
     def rate_shift(self):
         """Wide layers need a lower rate, or their ReLUs die and there is less work to do."""
         lower = 3 * (max(self.sizes) > 500) + 4 * (self.optimiser == "adam")
-        lower += 2 * (self.activation == "size" and max(self.sizes) > 1000)  # or it overflows
         return 6 + lower + self.batch.bit_length() - 1
 
     @cached_property

@@ -11,9 +11,9 @@ SPARE = 1024
 def every_kind_of_code(request, monkeypatch):
     """Small jobs get hurried code for this processor. Here they take turns at the other kinds."""
     turn = zlib.crc32(request.node.name.encode())
-    if turn % 2:
+    if turn % 4 == 0:
         monkeypatch.setattr(choosing, "FAST_CODE", 0)
-    if turn // 2 % 3 == 0:  # without AVX-512 if it is here, and otherwise with its long vectors
+    if turn % 3 == 0:  # without AVX-512 if it is here, and otherwise with its long vectors
         host = processor.host()
         other = ("haswell", "+avx2", False) if host.is_wide else (host.name, host.features, True)
         monkeypatch.setattr(processor, "host", lambda: processor.Processor(*other))

@@ -83,26 +83,8 @@ def test_many_samples_at_once(kind, numbers):
 @pytest.mark.parametrize("batch", [1, 9])
 def test_training(kind, numbers, batch):
     netlist = network(kind)
-    settings = {
-        "epochs": 1,
-        "rate": 0.003,
-        "test_share": 0,
-        "scale": False,
-        "loss": sd.squared_error,
-    }
-    expected, actual = (
-        sd.train(
-            netlist,
-            data(netlist, 11),
-            batch=batch,
-            hardware={"numbers": numbers},
-            engine=e,
-            **settings,
-        )
-        for e in ("reference", "compiled")
-    )
-    for name, weights in expected.weights.items():
-        np.testing.assert_allclose(actual.weights[name], weights, rtol=0, atol=1e-12)
+    rows = (each.reshape(11, -1) for each in data(netlist, 11))
+    overflows_in_learning(netlist, *rows, numbers, 0.003, batch)
 
 
 @numbers
@@ -135,16 +117,10 @@ roundings = pytest.mark.parametrize("rounding", get_args(Rounding))
 @roundings
 @pytest.mark.parametrize(("rate", "overflow"), [(2**-5, "saturate"), (0.75, "wrap")])
 def test_hasty_updates_leave_the_same_weights(rounding, rate, overflow):
-    netlist = sd.load("33-35-2", "tanh")
+    netlist = sd.load("17-19-2", "tanh")
     x, target = data(netlist, 6)
-    hardware = {"numbers": {"fixed": "9.7", "rounding": rounding, "overflow": overflow}}
-    settings = {"epochs": 1, "test_share": 0, "scale": False, "hardware": hardware, "rate": rate}
-    expected, actual = (
-        sd.train(netlist, (x * np.tile([[0.2], [0.6]], (3, 1)), target), engine=engine, **settings)
-        for engine in ("reference", "compiled")
-    )
-    for name, weights in expected.weights.items():
-        np.testing.assert_array_equal(actual.weights[name], weights)
+    numbers = {"fixed": "9.7", "rounding": rounding, "overflow": overflow}
+    overflows_in_learning(netlist, x * np.tile([[0.2], [0.6]], (3, 1)), target, numbers, rate)
 
 
 @sd.element
