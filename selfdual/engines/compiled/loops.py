@@ -4,9 +4,9 @@ Hasty code leaves out the limits of products and updates, which cost as much as 
 seldom reached. It only notes if one was passed, and its samples are then run again with care.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from itertools import batched
 from typing import Any
 
@@ -70,7 +70,7 @@ class Loops:
 
         A length that varies has a mask in every turn, unless its `whole_first` vectors go apart.
         """
-        axis, width, tile = sweep
+        code, (axis, width, tile) = self.code, sweep
 
         def following(counter: str, places: range, stop: str | int) -> list[Point]:
             return [p.at(axis, counter, more, width, stop) for p in points for more in places]
@@ -79,19 +79,17 @@ class Loops:
         if axis.bounds:
             start, stop = (self._values(end, points[:1])[0].held(64).text for end in axis.bounds)
             if whole_first and width > 1:
-                rest = self.code.value(
-                    f"urem i64 {self.code.value(f'sub i64 {stop}, {start}')}, {width}"
-                )
-                with self.code.loop(
-                    axis.name, start, start := self.code.value(f"sub i64 {stop}, {rest}"), width
-                ) as counter:
+                count = code.value(f"sub i64 {stop}, {start}")
+                rest = code.value(f"sub i64 {stop}, {code.value(f'urem i64 {count}, {width}')}")
+                with code.loop(axis.name, start, rest, width) as counter:
                     yield following(counter, turn, width)
-            with self.code.loop(axis.name, start, stop, turn.stop) as counter:
+                start = rest
+            with code.loop(axis.name, start, stop, turn.stop) as counter:
                 yield following(counter, turn, stop)
             return
         if axis.length > turn.stop:
             done = axis.length // turn.stop * turn.stop
-            with self.code.loop(axis.name, 0, done, turn.stop) as counter:
+            with code.loop(axis.name, 0, done, turn.stop) as counter:
                 yield following(counter, turn, axis.length)
         if done < axis.length:
             yield following("", range(done, axis.length, width), axis.length)
@@ -114,9 +112,8 @@ class Loops:
                 text = self.code.number(name, term)
                 return [Whole(self.code, text, 1, "i64", Range(0, 2**62))] * len(points)
             case Apply(function, arguments):
-                return list(
-                    map(function, *(self._values(each, points) for each in arguments), strict=True)
-                )
+                columns = (self._values(each, points) for each in arguments)
+                return list(map(function, *columns, strict=True))
             case Limit():
                 words = zip(points, self._values(term.term, points), strict=True)
                 return [self._limited(term, *each) << term.fit.align for each in words]
@@ -133,7 +130,7 @@ class Loops:
         owners = [each for own in apart for each in own]
         sweeps = inner_sweeps(total, lane, len(owners), self.vectors)
         code.do("; total")
-        before, count = len(code.lines), reduce(lambda n, axis: n * axis.length, total.axes, 1)
+        before, count = len(code.lines), math.prod(axis.length for axis in total.axes)
         sums: list[dict[int, Any]] = [{} for _ in owners]
 
         def write(sweeps: Sequence[Sweep], inner: list[Point]) -> None:
@@ -142,9 +139,8 @@ class Loops:
                     write(sweeps[1:], each)
                 return
             pairs = zip(inner, self._values(total.term, inner), strict=True)
-            for own, terms in zip(
-                sums, batched(pairs, len(inner) // len(owners), strict=True), strict=False
-            ):
+            each_owners = batched(pairs, len(inner) // len(owners), strict=True)
+            for own, terms in zip(sums, each_owners, strict=True):
                 for turn, (point, value) in enumerate(terms):
                     if (turn := turn % max(IN_FLIGHT // len(owners), 1)) not in own:
                         own[turn] = _Sum(total, value, point.width, count, before)
@@ -178,15 +174,14 @@ class Loops:
         return replace(word, range=Range(fit.low, fit.high, word.range.zeros))
 
     def _count(
-        self, layer: int | Given, point: Point, which: Truth, counts_if: Sequence[Term] = ()
+        self, layer: int | Given, point: Point, which: Truth, counts_if: Sequence[Load] = ()
     ) -> None:
         code, which = self.code, which & point.mask
-        for term in (*point.counts_if, *counts_if):
-            which &= (point.load(term) if isinstance(term, Load) else number(code, term)) != 0
-        count = self._overflows.get(layer) or self._overflows.setdefault(
-            layer, code.variable("i64")
-        )
-        _increase(code, count, which.how_many(point.width))
+        for mask in (*point.counts_if, *counts_if):
+            which &= point.load(mask) != 0
+        if layer not in self._overflows:
+            self._overflows[layer] = code.variable("i64")
+        _increase(code, self._overflows[layer], which.how_many(point.width))
 
     def _report(self) -> None:
         code = self.code
@@ -243,11 +238,8 @@ class _Sum:
 def _plus(part: Any, other: Any) -> Any:
     """Two parts of one total, whose range the first has."""
     if isinstance(part, Real):
-        return (
-            other.factors[0].step("llvm.fmuladd", other.factors[1], part)
-            if other.factors
-            else part + other
-        )
+        first, *second = other.factors or [None]
+        return first.step("llvm.fmuladd", *second, part) if first else part + other
     text, _ = part.join("add", other.held(int(part.kind[1:]), part.range.zeros))
     return replace(part, text=text)
 

@@ -105,7 +105,7 @@ class Limit:
     term: Term
     fit: Fit
     layer: int | Given | None  # None if it is counted elsewhere
-    counts_if: tuple[Term, ...] = ()
+    counts_if: tuple[Load, ...] = ()
     may_be_hasty: bool = False
 
 
@@ -113,7 +113,7 @@ class Limit:
 class Only:
     """0 where `mask` is 0, with no overflow counted."""
 
-    mask: Term
+    mask: Load
     term: Term
 
 

@@ -11,7 +11,7 @@ from selfdual.elements.kinds import Operation, Result
 from selfdual.engines.arithmetic import Fixed, Real
 from selfdual.engines.compiled.curves import real_step
 from selfdual.engines.compiled.lanes import Hash, Range, Whole
-from selfdual.engines.compiled.nests import Apply, Given, Limit, Term
+from selfdual.engines.compiled.nests import Apply, Given, Limit, Load, Term
 from selfdual.hardware import draws, fixed
 from selfdual.hardware.fixed import Fit, Quantity
 from selfdual.rules import segments
@@ -27,7 +27,7 @@ class Site(NamedTuple):
     """Where a result is made, which decides how its overflows count and how it is rounded."""
 
     layer: int | Given | None
-    counts_if: tuple[Term, ...] = ()
+    counts_if: tuple[Load, ...] = ()
     draw: tuple[Term, ...] = ()  # the stream and the key, if rounding needs them
     may_be_hasty: bool = False
 

@@ -20,7 +20,7 @@ class Point:
     lane: Axis | None = None
     width: int = 1
     mask: Truth | None = None
-    counts_if: tuple[Term, ...] = ()
+    counts_if: tuple[Load, ...] = ()
     values: dict[Term, Any] = field(default_factory=dict, init=False)
 
     def at(self, axis: Axis, counter: str, more: int, width: int, stop: str | int) -> Point:
@@ -47,6 +47,7 @@ class Point:
 
     def index(self, index: Index) -> Whole:
         common, each = self._offsets(index, None)
+        common = self.code.value(f"add i64 {common}, {self._further(index)}")
         found = Lanes(self.code, self.code.value(f"trunc i64 {common} to i32"), 1, "i32")
         text, width = found.join("add", each) if each else (found.text, 1)
         return Whole(self.code, text, width, "i32", Range(0, 2**31 - 1))
@@ -76,70 +77,61 @@ class Point:
             value = self.load(to, again=True) + value
         if isinstance(value, Whole):
             value = value.held(8 * np.dtype(to.array.dtype).itemsize, to.array.zeros)
-        words = f"{vector(value.kind, width)} {value.spread(width)}"
-        mask = self.mask or Truth.known(code, True)
-        chosen = f"<{width} x i1> {mask.spread(width)}"
+        kind, mask = vector(value.kind, width), self.mask or Truth.known(code, True)
+        words, chosen = f"{kind} {value.spread(width)}", f"<{width} x i1> {mask.spread(width)}"
         if each:
-            pointers = code.value(f"getelementptr {value.kind}, ptr {start}, {each.typed}")
-            code.do(
-                f"call void @llvm.masked.scatter({words}, <{width} x ptr> {pointers}, {chosen})"
-            )
-        elif not self.mask or not self.lane or store.is_padded or self.lane.name == SAMPLE:
-            code.do(f"store {words}, ptr {start}, align 1")
-        elif self.lane.bounds:
-            code.do(f"call void @llvm.masked.store({words}, ptr align 1 {start}, {chosen})")
-        else:  # LLVM 22 can write past a mask that is constant, so the vector is cut short
-            real = _counting(code, self.lane.length - self.places[self.lane][1], 1)
-            kept = code.value(f"shufflevector {words}, {words}, <{real.width} x i32> {real.text}")
-            code.do(f"store <{real.width} x {value.kind}> {kept}, ptr {start}, align 1")
+            places = code.value(f"getelementptr {value.kind}, ptr {start}, {each.typed}")
+            code.do(f"call void @llvm.masked.scatter({words}, <{width} x ptr> {places}, {chosen})")
+            return
+        # No masked store: it is slow on some processors, and LLVM 22 can write past its mask.
+        if self.mask and self.lane and not (store.is_padded or self.lane.name == SAMPLE):
+            if self.lane.bounds:
+                old = code.value(f"load {kind}, ptr {start}, align 1", again=True)
+                words = f"{kind} {code.value(f'select {chosen}, {words}, {kind} {old}')}"
+            else:
+                real = _counting(code, self.lane.length - self.places[self.lane][1], 1)
+                kept = code.value(
+                    f"shufflevector {words}, {words}, <{real.width} x i32> {real.text}"
+                )
+                words = f"<{real.width} x {value.kind}> {kept}"
+        code.do(f"store {words}, ptr {start}, align 1")
 
     def _pointer(self, load: Load) -> tuple[str, Lanes | None]:
         """To the first lane's word; or to where each lane's offset counts from, and those."""
         code, array = self.code, load.array
         start = code.array(array.name) if array.constants is None else code.table(array.constants)
-        more = sum(step * self.places[axis][1] for axis, step in load.index.steps.items())
         common, each = self._offsets(load.index, array)
-        for offset in (common, more):
+        for offset in (common, self._further(load.index)):
             start = code.value(f"getelementptr {_kind(array)}, ptr {start}, i64 {offset}")
         return start, each
 
+    def _further(self, index: Index) -> int:
+        """Than the first point of its turn."""
+        return sum(step * self.places[axis][1] for axis, step in index.steps.items())
+
     def _offsets(self, index: Index, array: Array | None) -> tuple[str, Lanes | None]:
-        """What all lanes have in common, and what each adds. A pointer adds its constant itself."""
-        code, each = self.code, None
-        if not array:
-            more = sum(step * self.places[axis][1] for axis, step in index.steps.items())
-            common = code.value(f"add i64 {code.number('key', index.first, index)}, {more}")
-        else:
-            common = code.number(array.name, index.first, index) if index.first else "0"
-        if (step := index.steps.get(self.lane, 0) if self.lane else 0) and (
-            step != 1 or not array or index.step(self.lane) is None
-        ):
+        """What all lanes have in common with the first point of their turn, and what each adds."""
+        code, each, step = self.code, None, index.steps.get(self.lane, 0) if self.lane else 0
+        name = array.name if array else "key"
+        common = code.number(name, index.first, index) if index.first else "0"
+        if step and not (array and index.step(self.lane) == 1):
             each = _counting(code, self.width, step)
         terms = [(self.places[axis][0], step) for axis, step in index.steps.items()]
         for load, times in index.listed:
             if (listed := self.load(load)).width == 1:
                 terms.append((listed.held(64).text, times))
             else:
-                own = (listed * times).held(max((listed * times).range.bits(), 32))
-                each = _added(own, each) if each else own
+                each = listed * times + (each or 0)
         for counter, step in terms:
             if counter:
                 common = code.value(f"add i64 {common}, {code.value(f'mul i64 {counter}, {step}')}")
-        return common, each
+        return common, each and each.held(each.range.bits())
 
 
-def _added(a: Lanes, b: Lanes) -> Lanes:
-    if a.kind != b.kind:
-        a, b = (
-            x if x.kind == "i64" else Lanes(x.code, x.cast("sext", "i64"), x.width, "i64")
-            for x in (a, b)
-        )
-    return Lanes(a.code, *a.join("add", b), a.kind)
-
-
-def _counting(code: Code, width: int, step: int, first: int = 0) -> Lanes:
+def _counting(code: Code, width: int, step: int, first: int = 0) -> Whole:
     each = ", ".join(f"i32 {first + lane * step}" for lane in range(width))
-    return Lanes(code, f"<{each}>", width, "i32")
+    ends = sorted([first, first + (width - 1) * step])
+    return Whole(code, f"<{each}>", width, "i32", Range(*ends))
 
 
 def _kind(array: Array) -> str:

@@ -117,11 +117,8 @@ def _joined(updates: Iterable[Update]) -> list[Update]:
     for update in updates:
         own = update.parameters
         is_small = own.stop - own.start < LONG
-        if (
-            is_small
-            and was_small
-            and (found[-1].parameters.stop, *found[-1][2:]) == (own.start, *update[2:])
-        ):
+        ends = [(each.parameters.stop, each.layer, each.program) for each in found[-1:]]
+        if is_small and was_small and ends == [(own.start, update.layer, update.program)]:
             own = slice(found.pop().parameters.start, own.stop)
         found.append(update._replace(parameters=own))
         was_small = is_small

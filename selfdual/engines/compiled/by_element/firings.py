@@ -9,7 +9,7 @@ import numpy as np
 from selfdual.elements.kinds import Operation, Result
 from selfdual.engines.compiled.by_element.circuit import ONE, ZERO, Lowered
 from selfdual.engines.compiled.by_element.rows import Rows, Work
-from selfdual.engines.compiled.nests import Store, Term
+from selfdual.engines.compiled.nests import Given, Store, Term
 from selfdual.engines.compiled.operations import Site
 from selfdual.engines.job import losses_by_output
 from selfdual.graph.arrays import Indices, Mask
@@ -25,10 +25,8 @@ class Fired:
         self.whole, self.stage, self.chip, self.plan = whole, stage, whole.chip, whole.plan
         self.array, self.kind, self.ticks = stage.array, stage.array.kind, whole.ticks
         self.start = whole.ticks.start[stage.firings]
-        self.inlets, self.sources = (
-            self.array.inlet_numbers(),
-            self.array.by_port(whole.circuit.source),
-        )
+        self.inlets = self.array.inlet_numbers()
+        self.sources = self.array.by_port(whole.circuit.source)
         self.decays = bool(self.chip.hardware.imperfections.decay) and not self.kind.outside
 
     def receive(self) -> None:
@@ -72,6 +70,7 @@ class Fired:
         names = [result.operands] if result.operation is Operation.SUM else zip(result.operands)
         operands, made = [read(*each) for each in names], np.full(len(signals), ZERO, np.int32)
         needed = whole.needed.signals[signals] if whole.needed else True
+        has_gains = self.chip.gains is not None
         for held in (False, True):
             if len(rows := np.flatnonzero(needed & ((self.start == HELD) == held))):
                 made[rows] = out = whole.new(len(rows))
@@ -79,11 +78,7 @@ class Fired:
                 term = partial(self._computed, result, held, own, signals[rows], rows)
                 name = f"{self.kind.name} {result.name}"
                 whole.works.append(work := Work(name, self.stage, rows, out, own, term))
-                if (
-                    result.operation is Operation.PRODUCT
-                    and result.returns
-                    and self.chip.gains is None
-                ):
+                if result.returns and result.operation is Operation.PRODUCT and not has_gains:
                     whole.returning[work] = [signals[rows], *(each[:, 0] for each in own)]
         return made
 
@@ -96,11 +91,7 @@ class Fired:
         own: Any,
         rows: Rows,
     ) -> Term:
-        plan, operations = self.plan, self.plan.operations
-        site = Site(rows.layer, (plan.of_sample("begins_batch"),) * held, (), True)
-        if self.chip.arithmetic.stochastic:
-            stream = plan.of_sample("held_rounding" if held else "rounding")
-            site = site._replace(draw=(stream, rows.index(signals)))
+        operations, site = self.plan.operations, self._site(rows.layer, held, rows, signals)
         if result.operation is Operation.SUM:
             terms = rows.totals(operands[0])
         else:
@@ -111,24 +102,23 @@ class Fired:
         gains = rows.table(self.chip.gains[self.array.elements][own])
         return operations.disturbed(term, gains, 0.0, result.quantity)
 
+    def _site(self, layer: int | Given, held: bool, rows: Rows, signals: Indices) -> Site:
+        draw: tuple[Term, ...] = ()
+        if self.chip.arithmetic.stochastic:
+            draw = self.plan.of_sample("held_" * held + "rounding"), rows.index(signals)
+        counts_if = (self.plan.of_sample("begins_batch"),) if held else ()
+        return Site(layer, counts_if, draw, may_be_hasty=True)
+
     def _recall(self, *names: str) -> Indices:
         """These registers as the firing finds them, by (row, register)."""
-        numbers, ports = (
-            np.array([self.kind.registers[name] for name in names]),
-            len(self.kind.ports),
-        )
-        is_port, columns = numbers < ports, np.maximum(numbers - ports, 0)
-        own = (
-            self.array.signals.start
-            + columns * len(self.array)
-            + np.arange(len(self.array))[:, None]
-        )
-        inlets = self.inlets[:, :1] + numbers * is_port if ports else own
-        found: Indices = np.where(is_port, self.whole.circuit.signal_count + inlets, own).astype(
-            np.int32
-        )
+        array, circuit, ports = self.array, self.whole.circuit, len(self.kind.ports)
+        numbers, rows = np.array([self.kind.registers[n] for n in names]), np.c_[: len(array)]
+        is_port = numbers < ports
+        own = array.signals.start + np.maximum(numbers - ports, 0) * len(array) + rows
+        inlets = (array.inlets.start + rows * ports + numbers) * is_port
+        found: Indices = np.where(is_port, circuit.signal_count + inlets, own).astype(np.int32)
         if self.decays:
-            signals = np.where(is_port, self.whole.circuit.source[inlets * is_port], own)
+            signals = np.where(is_port, circuit.source[inlets], own)
             since = np.where(is_port, self.ticks.arrival[signals], self.ticks.sent[signals])
             ticks = self.start[:, None] - since
             waited = (since >= 0) & (ticks > 0) & (self.chip.quantities[signals] != Quantity.STROBE)
@@ -168,13 +158,9 @@ class Fired:
             for own, loss in losses_by_output(plan.netlist, whole.task.evaluator or {}):
                 if whole.needed is None or whole.needed.signals[signals[own]].any():
                     rows = Rows.of(plan, whole.slots, own)
-                    draw = (
-                        (plan.of_sample("rounding"), rows.index(signals))
-                        if self.chip.arithmetic.stochastic
-                        else ()
-                    )
+                    site = self._site(layer, False, rows, signals)
                     y, target = rows.load(arrived), rows.load(targets)
-                    term = plan.evaluated(loss, rows.axes[-1], y, target, Site(layer, draw=draw))
+                    term = plan.evaluated(loss, rows.axes[-1], y, target, site)
                     plan.add(loss.rule.name, rows.axes, Store(rows.load(made), term))
 
         whole.evaluate = add_nests
