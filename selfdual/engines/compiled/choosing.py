@@ -15,7 +15,8 @@ from selfdual.netlist.limits import most_links
 # Times, in the links that hurried code crosses meanwhile.
 FAST_CODE = 15_000_000  # making a node's code fast
 HURRIED_CODE = 20_000_000  # making it at all
-RUNNING_A_NODE, FLAWED_LINK, LISTED_LINK, UNROLLING_A_LINK = 100, 10, 10, 1000
+RUNNING_A_NODE, UNROLLING_A_LINK = 100, 1000
+LISTED_LINK, SINGLE_LINK = 5, 30  # in a convolution or a sparse layer, and element by element
 FEW_NODES, MANY_NODES = 30, 100  # code by element is as long as that of a few nodes
 LINKS_FOR_EACH_NODE = 1000  # many nodes with fewer run as fast by element
 BYTES_PER_WEIGHT, BYTES_PER_STATE, BYTES_PER_SIGNAL = 128, 32, 64  # with all working copies
@@ -33,19 +34,20 @@ def choice_for(task: Task, samples: int | None) -> Choice:
     links, nodes, formats = structure.links, len(structure.graph.nodes), hardware.numbers.formats
     narrow = formats and all(each.bits <= 16 for each in formats.values())
     vectors = processor.host().vectors(4 if narrow else 8, is_real=not formats)
-    work = links * (FLAWED_LINK if hardware.flaws else 1) + RUNNING_A_NODE * nodes
+    regular = _is_regular(task)
+    unrolled = not regular or nodes > max(MANY_NODES, links // LINKS_FOR_EACH_NODE)
+    listed = any(feed.listed for node in structure.graph.nodes for feed in node.feeds)
+    work = links * (SINGLE_LINK if unrolled else LISTED_LINK if listed else 1)
+    work += RUNNING_A_NODE * nodes
     hurried = samples is not None and samples * work < FAST_CODE * min(nodes, MANY_NODES)
-    unrolled = nodes > max(MANY_NODES, links // LINKS_FOR_EACH_NODE)
     # Both of these change the order of sums, and with it float64's last bits.
     if samples and hurried and (formats or not (task.training and task.training.may_go_on)):
         vectors = vectors._replace(sums=1)
-        listed = links * (UNROLLING_A_LINK + LISTED_LINK * samples)
-        unrolled |= listed < HURRIED_CODE * (nodes - FEW_NODES)
+        by_element = links * (UNROLLING_A_LINK + SINGLE_LINK * samples)
+        unrolled |= by_element < HURRIED_CODE * (nodes - FEW_NODES)
     # A held element counts its overflows once for a batch, and its neighbour each time.
-    unrolled = links <= most_links() and (
-        unrolled or (bool(formats) and _is_partly_held(structure.graph))
-    )
-    if by_layer := not unrolled and _is_regular(task):
+    unrolled |= bool(formats) and _is_partly_held(structure.graph)
+    if by_layer := regular and not (unrolled and links <= most_links()):
         _check_memory(task)
     return Choice(by_layer, hurried, vectors)
 

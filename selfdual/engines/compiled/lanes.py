@@ -91,15 +91,10 @@ class Truth(Lanes):
             a, b = then.range, otherwise.range
             found = Range(min(a.low, b.low), max(a.high, b.high), min(a.zeros, b.zeros))
             kind = (pair := then.beside(otherwise, found))[0].kind
-            return Whole.made(self.code, *self._chosen(*pair), kind, found)
-        return Real(self.code, *self._chosen(then.real(), otherwise.real()), "double")
+            return Whole.made(self.code, *self.chosen(*pair), kind, found)
+        return Real(self.code, *self.chosen(then.real(), otherwise.real()), "double")
 
-    def how_many(self, width: int) -> str:
-        bits = self.code.value(f"bitcast {vector('i1', width)} {self.spread(width)} to i{width}")
-        wide = self.code.value(f"zext i{width} {bits} to i64")
-        return self.code.value(f"call i64 @llvm.ctpop(i64 {wide})")
-
-    def _chosen(self, *pair: Lanes) -> tuple[str, int]:
+    def chosen(self, *pair: Lanes) -> tuple[str, int]:
         width = max(each.width for each in (self, *pair))
         typed = (f"{vector(each.kind, width)} {each.spread(width)}" for each in (self, *pair))
         return self.code.value(f"select {', '.join(typed)}"), width
@@ -316,12 +311,15 @@ def number(code: Code, value: Any) -> Any:
 
 
 def gathered(start: str, kind: str, index: Lanes, mask: Truth | None = None) -> str:
+    """Lanes outside the mask get the first word, since a gather with a mask is often slower."""
     code, width = index.code, index.width
+    if mask:
+        index = Lanes(code, *mask.chosen(index, Lanes(code, "0", 1, index.kind)), index.kind)
     pointers = code.value(f"getelementptr {kind}, ptr {start}, {index.typed}")
     if width == 1:
         return code.value(f"load {kind}, ptr {pointers}")
-    words, chosen = vector(kind, width), (mask or Truth.known(code, True)).spread(width)
-    given = f"<{width} x ptr> {pointers}, <{width} x i1> {chosen}, {words} zeroinitializer"
+    words = vector(kind, width)
+    given = f"<{width} x ptr> {pointers}, <{width} x i1> splat (i1 true), {words} poison"
     return code.value(f"call {words} @llvm.masked.gather({given})")
 
 

@@ -43,7 +43,7 @@ NOTES = 2  # so many are kept in turn, so that none waits for the one before
 class Loops:
     def __init__(self, nest: Nest, vectors: Vectors, hasty: bool) -> None:
         self.code, self.nest, self.vectors, self.hasty = Code(), nest, vectors, hasty
-        self._overflows: dict[int | Given, str] = {}
+        self._overflows: dict[tuple[int | Given, int], str] = {}  # by layer and width
         self._excess: dict[tuple[str, int, int], list[str]] = {}
         self._noted = 0
         self._write(outer_sweeps(nest, vectors), [Point(self.code)], nest.busy)
@@ -179,9 +179,10 @@ class Loops:
         code, which = self.code, which & point.mask
         for mask in (*point.counts_if, *counts_if):
             which &= point.load(mask) != 0
-        if layer not in self._overflows:
-            self._overflows[layer] = code.variable("i64")
-        _increase(code, self._overflows[layer], which.how_many(point.width))
+        if (key := (layer, point.width)) not in self._overflows:
+            self._overflows[key] = code.variable(vector("i32", point.width))
+        ones = Lanes(code, which.spread(point.width), point.width, "i1").cast("zext", "i32")
+        _increase(self._overflows[key], Lanes(code, ones, point.width, "i32"))
 
     def _report(self) -> None:
         code = self.code
@@ -192,11 +193,15 @@ class Loops:
                 bits.text = bits.join("or", each)[0]
             text, _ = bits.join("icmp ugt", Lanes(code, str(room), 1, kind))
             self._count(GAVE_UP, Point(code, width=width), Truth(code, text, width, "i1"))
-        for layer, count in self._overflows.items():
+        for (layer, width), counts in self._overflows.items():
             own = code.number("layer", layer, layer if isinstance(layer, int) else None)
             total = code.value(f"getelementptr i64, ptr {code.array('overflows')}, i64 {own}")
             total = code.value(f"getelementptr i64, ptr {total}, i64 {-GAVE_UP}")
-            _increase(code, total, code.value(f"load i64, ptr {count}", again=True))
+            each = code.value(f"load {vector('i32', width)}, ptr {counts}", again=True)
+            wide = Lanes(code, each, width, "i32").cast("zext", "i64")
+            if width > 1:
+                wide = code.value(f"call i64 @llvm.vector.reduce.add(<{width} x i64> {wide})")
+            _increase(total, Lanes(code, wide, 1, "i64"))
 
 
 class _Sum:
@@ -274,6 +279,7 @@ def _nothing(value: Any) -> Any:
     return 0.0 if isinstance(value, Real) else 0
 
 
-def _increase(code: Code, pointer: str, by: str) -> None:
-    old = code.value(f"load i64, ptr {pointer}", again=True)
-    code.do(f"store i64 {code.value(f'add i64 {old}, {by}')}, ptr {pointer}")
+def _increase(pointer: str, by: Lanes) -> None:
+    code, kind = by.code, vector(by.kind, by.width)
+    old = code.value(f"load {kind}, ptr {pointer}", again=True)
+    code.do(f"store {kind} {code.value(f'add {by.typed}, {old}')}, ptr {pointer}")
