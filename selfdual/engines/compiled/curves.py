@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from selfdual.engines.compiled.lanes import Lanes, Real, number, vector
+from selfdual.engines.compiled.lanes import Lanes, Real, number, side_by_side
 from selfdual.rules.expression import Op
 from selfdual.rules.segments import exact_step
 
@@ -63,10 +63,7 @@ def _two_to(whole: Any) -> Real:
 
 
 def _erf(x: Real) -> Real:
-    code, found, kind = x.code, "poison", vector("double", x.width)
     if x.width == 1:
-        return Real(code, code.value(f"call double @erf({x.typed})"), 1, "double")
-    for lane in range(x.width):
-        own = _erf(Real(code, code.value(f"extractelement {x.typed}, i32 {lane}"), 1, "double"))
-        found = code.value(f"insertelement {kind} {found}, {own.typed}, i32 {lane}")
-    return Real(code, found, x.width, "double")
+        return Real(x.code, x.code.value(f"call double @erf({x.typed})"), 1, "double")
+    lanes = (x.code.value(f"extractelement {x.typed}, i32 {lane}") for lane in range(x.width))
+    return side_by_side([_erf(Real(x.code, each, 1, "double")) for each in lanes])

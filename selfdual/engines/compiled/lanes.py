@@ -6,6 +6,7 @@ format of its own, in lanes no wider than it needs, and drops every limit that c
 """
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partialmethod
 from typing import Any, NamedTuple
@@ -308,6 +309,13 @@ def number(code: Code, value: Any) -> Any:
     value = int(value)
     zeros = (value & -value).bit_length() - 1 if value else ALL_ZEROS
     return Whole(code, str(value >> zeros), 1, "i64", Range(value, value, zeros))
+
+
+def side_by_side[L: Lanes](words: Sequence[L]) -> L:
+    code, text, kind = words[0].code, "poison", vector(words[0].kind, len(words))
+    for lane, word in enumerate(words):
+        text = code.value(f"insertelement {kind} {text}, {word.typed}, i32 {lane}")
+    return replace(words[0], text=text, width=len(words))
 
 
 def gathered(start: str, kind: str, index: Lanes, mask: Truth | None = None) -> str:

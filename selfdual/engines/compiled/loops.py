@@ -64,11 +64,11 @@ class Loops:
                     point.store(store, value)
 
     def _sweep(
-        self, sweep: Sweep, points: list[Point], whole_first: bool = False
+        self, sweep: Sweep, points: list[Point], is_summed: bool = False
     ) -> Iterator[list[Point]]:
         """Each point's followers, for the loop's body and then for what is left after it.
 
-        A length that varies has a mask in every turn, unless its `whole_first` vectors go apart.
+        Where a length varies, whole vectors go first, unless their masks would cost nothing.
         """
         code, (axis, width, tile) = self.code, sweep
 
@@ -78,7 +78,7 @@ class Loops:
         turn, done = range(0, width * tile, width), 0
         if axis.bounds:
             start, stop = (self._values(end, points[:1])[0].held(64).text for end in axis.bounds)
-            if whole_first and width > 1:
+            if width > 1 and self.vectors.sums > 1 and (is_summed or axis.name != SAMPLE):
                 count = code.value(f"sub i64 {stop}, {start}")
                 rest = code.value(f"sub i64 {stop}, {code.value(f'urem i64 {count}, {width}')}")
                 with code.loop(axis.name, start, rest, width) as counter:
@@ -105,7 +105,7 @@ class Loops:
     def _worked_out(self, term: Term, points: list[Point]) -> list[Any]:
         match term:
             case Load():
-                return [point.load(term) for point in points]
+                return [point.load(term, one_by_one=self.vectors.sums > 1) for point in points]
             case Index():
                 return [point.index(term) for point in points]
             case Given(name):
@@ -135,7 +135,7 @@ class Loops:
 
         def write(sweeps: Sequence[Sweep], inner: list[Point]) -> None:
             if sweeps:
-                for each in self._sweep(sweeps[0], inner, len(owners) > 1):
+                for each in self._sweep(sweeps[0], inner, is_summed=True):
                     write(sweeps[1:], each)
                 return
             pairs = zip(inner, self._values(total.term, inner), strict=True)
@@ -197,8 +197,8 @@ class Loops:
             own = code.number("layer", layer, layer if isinstance(layer, int) else None)
             total = code.value(f"getelementptr i64, ptr {code.array('overflows')}, i64 {own}")
             total = code.value(f"getelementptr i64, ptr {total}, i64 {-GAVE_UP}")
-            each = code.value(f"load {vector('i32', width)}, ptr {counts}", again=True)
-            wide = Lanes(code, each, width, "i32").cast("zext", "i64")
+            held = code.value(f"load {vector('i32', width)}, ptr {counts}", again=True)
+            wide = Lanes(code, held, width, "i32").cast("zext", "i64")
             if width > 1:
                 wide = code.value(f"call i64 @llvm.vector.reduce.add(<{width} x i64> {wide})")
             _increase(total, Lanes(code, wide, 1, "i64"))

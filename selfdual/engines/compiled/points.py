@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from selfdual.engines.compiled.code import Code
-from selfdual.engines.compiled.lanes import Lanes, Range, Real, Truth, Whole, gathered, vector
+from selfdual.engines.compiled.lanes import (
+    Lanes,
+    Range,
+    Real,
+    Truth,
+    Whole,
+    gathered,
+    side_by_side,
+    vector,
+)
 from selfdual.engines.compiled.nests import SAMPLE, Array, Axis, Index, Load, Store, Term
 
 
@@ -41,7 +50,9 @@ class Point:
             yield self
             return
         counter, first = self.places[self.lane]
-        for place in range(first, min(first + self.width, self.lane.length)):
+        for place in range(
+            first, min(first + self.width, self.lane.length if self.mask else 2**31)
+        ):
             places = {**self.places, self.lane: (counter, place)}
             yield Point(self.code, places, counts_if=self.counts_if)
 
@@ -52,7 +63,10 @@ class Point:
         text, width = found.join("add", each) if each else (found.text, 1)
         return Whole(self.code, text, width, "i32", Range(0, 2**31 - 1))
 
-    def load(self, load: Load, again: bool = False) -> Any:
+    def load(self, load: Load, again: bool = False, one_by_one: bool = False) -> Any:
+        """Words that lie apart are fetched sooner `one_by_one`, though by longer code."""
+        if one_by_one and self.lane and not self.mask and load.index.step(self.lane) not in (0, 1):
+            return side_by_side([each.load(load) for each in self.one_by_one()])
         code, array, kind = self.code, load.array, _kind(load.array)
         start, each = self._pointer(load)
         width = self.width if load.index.step(self.lane) != 0 else 1
