@@ -92,8 +92,8 @@ def main(folder=REPORTS, parts=()):
         "no ticks or overflow counts. selfdual uses one core.",
         "Our times depend on the values. In online SGD a long row of synapses is skipped if its "
         "gradient is 0, which ReLUs make common, or too small to move any weight. The rows with "
-        "no update skipped have the absolute value in the ReLU's place, and round down. While "
-        "products or weights overflow, slower code runs.",
+        "no update skipped have that switched off. While products or weights overflow, slower code "
+        "runs; the rows that diverge round down, and have the absolute value in the ReLU's place.",
         "## Whole commands",
         Table(("work", "measured", "target", ""), commands),
         "Each is timed from starting Python to its exit; for the chain, only the call. The data "

@@ -69,7 +69,7 @@ def measure(work, seconds):
 def gradients_of(work, layers, x, target):
     def loss(layers, x):
         for k, (w, b) in enumerate(layers):
-            x = (x if not k else jax.nn.relu(x) if work.activation == "relu" else abs(x)) @ w.T + b
+            x = (jax.nn.relu(x) if k else x) @ w.T + b
         return 0.5 * jnp.sum((x - target) ** 2)
 
     return jax.grad(loss)(layers, x)

@@ -3,9 +3,11 @@
 import multiprocessing
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
+from unittest.mock import patch
 
 import numpy as np
 
@@ -13,6 +15,7 @@ import selfdual as sd
 from experiments.speed import hand_loop, jax_models, simpy_model, torch_models, verilog_model
 from experiments.speed.workload import POOL, REPEATS, Workload, best_seconds
 from experiments.view_speed import NETWORK, PROBED_SAMPLES, probing
+from selfdual.engines.compiled.plan import Plan
 from selfdual.engines.compiled.processor import compiled
 
 DENSE = ("4-8-3", "37-101-53-7", "64-32-10", "784-128-10", "784-1024-1024-10")
@@ -56,7 +59,10 @@ def ours(work, engine="compiled", samples=None):
     for _ in range(REPEATS):
         compiled.cache_clear()
         began = time.perf_counter()
-        waves = work.train(samples, engine).train_seconds
+        with (
+            nullcontext() if work.skips else patch.object(Plan, "moves_weights", return_value=None)
+        ):
+            waves = work.train(samples, engine).train_seconds
         found.append((waves / samples, (time.perf_counter() - began) / samples))
     return Ours(*np.min(found, axis=0).tolist(), samples)
 
@@ -88,9 +94,12 @@ def online():
     for numbers, fixed in ("16-bit", True), ("float64", False):
         for name in DENSE:
             yield against_jax(f"online, {numbers}", Workload(name, fixed), 2 + (name != DENSE[0]))
-        for name in DENSE[1:]:
-            work = Workload(name, fixed, rounding="floor", activation="size")
+        for name in DENSE[-2:]:  # on the small ones, few rows are long enough to skip
+            work = Workload(name, fixed, skips=False)
             yield against_jax(f"online, {numbers}, no update skipped", work, 3)
+    for name in DENSE[2:4]:
+        work = Workload(name, rounding="floor", activation="size")
+        yield against_jax("online, 16-bit, diverging and overflowing", work, 2)
 
 
 def adam():

@@ -21,7 +21,7 @@ REPEATS = 3
 
 @sd.element
 def size(x):
-    """Unlike a ReLU, it lets every gradient through."""
+    """Unlike a ReLU it never dies, so weights that are rounded down drift without end."""
     return abs(x)
 
 
@@ -36,6 +36,7 @@ class Workload:
     activation: str = "relu"
     construction: str = "self-dual"
     optimiser: str = "sgd"
+    skips: bool = True  # whether selfdual may skip updates that move no weight
 
     @property
     def sizes(self):

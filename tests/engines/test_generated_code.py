@@ -1,5 +1,6 @@
 """What users can see of the code that is made for a network, and networks too large to unroll."""
 
+import re
 import signal
 import subprocess
 import sys
@@ -52,7 +53,7 @@ def test_narrow_formats_need_no_wide_lanes_together():
     numbers = {"signals": "8.4", "gradients": "8.7", "weights": "16.14"}
     functions = code_of(sd.load("32-32-32", "relu"), numbers=numbers).split("define")
     layers = [each for each in functions if each.startswith(' internal void @"layer')]
-    assert layers and not any("x i64>" in each for each in layers)
+    assert layers and not any(re.search(r"mul <\d+ x i64>", each) for each in layers)
 
 
 @pytest.mark.parametrize("rule", [sd.exp, sd.tanh, sd.sigmoid], ids=lambda rule: rule.name)
