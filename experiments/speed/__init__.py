@@ -1,6 +1,5 @@
 """selfdual beside the other ways to get the same numbers, as ratios measured in one run."""
 
-import sys
 from importlib.metadata import version
 
 from experiments.pages import REPORTS, figure_with, machine, span, write_page
@@ -9,21 +8,10 @@ from selfdual.views.tables import Table
 
 def main(folder=REPORTS, parts=()):
     """With the names of some `parts`, it only prints those."""
-    from experiments.speed.rows import PARTS, SECONDS
+    from experiments.speed.rows import PARTS, SECONDS, measured
     from experiments.speed.waits import waits
 
-    rows = []
-    for row in (row for name in parts or PARTS for row in PARTS[name]()):
-        rows.append(row)
-        print(
-            *row[:3],
-            f"{row.theirs * 1e6:.4g} µs",
-            f"{row.ours.each * 1e6:.4g} µs",
-            f"{row.ratio:.3g}×",
-            f"whole call {row.whole_ratio or 0:.3g}×",
-            sep=" | ",
-            file=sys.stderr,
-        )
+    rows = measured(parts or PARTS)
     if parts:
         return
 
@@ -77,12 +65,14 @@ def main(folder=REPORTS, parts=()):
         figure,
         table,
         table,
-        f"Times are microseconds per sample, the best of three runs of about {SECONDS} s or "
+        f"Times are microseconds per sample, the best of two runs of about {SECONDS} s or "
         f"more, on {machine()} and PyTorch {torch}. The ratio is the baseline's time over ours, "
         "which is `train_seconds` of the public `train` call, with its overflow counts. *Whole "
         "call* is the ratio for all that a user waits for in a run of that length. Ours then "
         "includes making the code, scoring and the default diagnosis; JAX's includes tracing "
         "and compiling. Neither includes imports.",
+        "Rows against JAX, PyTorch and selfdual's own variants are timed again some minutes later, "
+        "and each side keeps its best. On a shared machine, ratios still vary by a third or more.",
         "All learn a ReLU network from squared error, by SGD unless Adam is named, in 16.12 "
         "rounded half up or in float64. Before a baseline's time counts, its weights must equal "
         "selfdual's: bit for bit in fixed point, with stochastic rounding and noise too, and to "

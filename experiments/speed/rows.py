@@ -1,6 +1,7 @@
 """Each comparison of the benchmark. A baseline counts only if it learns selfdual's weights."""
 
 import multiprocessing
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
@@ -250,3 +251,18 @@ PARTS = {
         simpy,
     )
 }
+
+# A shared machine slows down for seconds at a time, so these are timed twice, minutes apart.
+TWICE = ("online", "adam", "batches", "shapes", "randomness", "variations")
+
+
+def measured(parts):
+    best = {}
+    for names in parts, [each for each in parts if each in TWICE]:
+        ours.cache_clear()
+        for row in (row for name in names for row in PARTS[name]()):
+            print(*row[:3], f"{row.ratio:.3g}×", sep=" | ", file=sys.stderr)
+            old = best.get(row[:3], row)
+            theirs = min(old.theirs, row.theirs)
+            best[row[:3]] = row._replace(theirs=theirs, ours=min(old.ours, row.ours))
+    return list(best.values())

@@ -16,7 +16,7 @@ FRACTION, LOW, HIGH = 12, -(2**15), 2**15 - 1
 ONE, HALF = 1 << FRACTION, 1 << (FRACTION - 1)
 POOL = 256  # distinct samples; a longer run goes round them
 IMAGE, CHANNELS, KERNEL = 28, 8, 3
-REPEATS = 3
+REPEATS = 2
 
 
 @sd.element

@@ -256,6 +256,8 @@ def _size(word: Any) -> Any:
 def over(axes: Sequence[Axis], term: Term) -> Term:
     """The total along these axes."""
     real = tuple(axis for axis in axes if axis.length > 1 or axis.bounds)
+    if real and isinstance(term, Total):  # as one, any of their axes can be the innermost
+        return Total((*real, *term.axes), term.term)
     return Total(real, term) if real else term
 
 
