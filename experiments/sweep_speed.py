@@ -54,7 +54,6 @@ def timed(plan, workers):
 
 
 def main(folder=REPORTS, repeats=3, training_seeds=8, comparing_seeds=50):
-    timed(TRAINING.format(epochs=1, seeds=[0]), 1)  # so that the kernels are compiled
     plans = {
         "short training": TRAINING.format(epochs=50, seeds=[*range(training_seeds)]),
         "long training": TRAINING.format(epochs=50, seeds=[*range(4 * training_seeds)]),

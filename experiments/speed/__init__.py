@@ -26,7 +26,9 @@ def main(folder=REPORTS, parts=()):
     labels = [f"{row.work.replace('`', '')}: {row.network} ({row.baseline})" for row in rows]
     panel.set_yticks(range(len(rows)), labels, fontsize=8)
     panel.set(xscale="log", xlabel="measured ratio ÷ target", ylim=(len(rows) - 0.5, -0.5))
-    panel.set_xticks([0.25, 0.5, 1, 2, 4], ["¼", "½", "1", "2", "4"])
+    panel.set_xticks(
+        [0.25, 0.5, 1, 2, 4, 16, 64, 256], ["¼", "½", "1", "2", "4", "16", "64", "256"]
+    )
     panel.minorticks_off()
     panel.axvline(1, color="black", lw=1)
 
