@@ -100,7 +100,7 @@ def main(folder=REPORTS, repeats=3, training_seeds=8, comparing_seeds=50):
             [(*key, *line) for key, line in lines.items()],
         ),
         f"Medians of {repeats} runs of the whole `selfdual sweep` command, from starting Python to "
-        "writing the plots, with nothing kept from earlier runs but the compiled kernels. The "
+        "writing the plots, with nothing kept from earlier runs. The "
         "training sweeps are 64-128-10 on digits in fixed point, and the comparisons are of "
         f"`chain` and 2-2-1. Measured on {loky.cpu_count()} cores ({platform.machine()}) with "
         f"Python {platform.python_version()}.",
