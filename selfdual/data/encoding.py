@@ -33,7 +33,7 @@ class Scaling(Settings):
         with np.errstate(all="ignore"):
             low, middle, high = values.min(axis=0), values.mean(axis=0), values.max(axis=0)
             gain = np.where(low < high, 1 / np.maximum(high - middle, middle - low), constant_gain)
-        if not np.isfinite([middle, gain]).all():
+        if not np.isfinite(np.array([middle, gain])).all():
             raise InputError(
                 "The data's numbers are too large or small to scale. Change their units."
             )
@@ -89,7 +89,7 @@ class OutputEncoding(Settings):
     def answers(self, signals: NDArray[Any]) -> NDArray[Any]:
         """Class names, or numbers in the data's own units."""
         if self.classes:
-            return np.array(self.classes)[self.chosen(signals)]
+            return np.asarray(np.array(self.classes)[self.chosen(signals)])
         return self.scaling.to_values(signals)
 
 

@@ -106,7 +106,7 @@ class Signal(Node):
 
     def __rpow__(self, base: ArrayLike) -> Signal:
         with np.errstate(all="ignore"):
-            rate = finite(np.log(base), f"The logarithm of the base ({origin()})")
+            rate = finite(np.log(np.asarray(base)), f"The logarithm of the base ({origin()})")
         return self.apply_rule(converters.exp, self * rate)
 
     def __abs__(self) -> Signal:

@@ -67,7 +67,7 @@ def assemble(graph: LayerGraph) -> Unrolled:
     cuts = np.searchsorted(shared, bounds)
     for g in np.flatnonzero(np.diff(cuts)):
         groups.append(groups[g].branches)
-        bounds.append(len(place) + cuts[g + 1])
+        bounds.append(len(place) + int(cuts[g + 1]))
     operands = np.concatenate([np.zeros(1, np.int32), *counts, np.ones_like(shared)])
     return Unrolled(
         tuple(groups),

@@ -66,6 +66,7 @@ class Scorer:
         return dict(zip(self.netlist.outputs, spans, strict=True))
 
     def _metrics(self, y: Floats, target: Floats, encoding: OutputEncoding) -> dict[str, Any]:
+        found: dict[str, Any]
         if encoding.classes:
             found = {"accuracy": np.mean(encoding.chosen(y) == marked(target))}
         elif encoding.logits:

@@ -65,8 +65,10 @@ def make_weights_real(graph: GraphProto) -> None:
                 along = np.ones(codes.ndim, int)
                 if scale.size > 1:
                     along[given.get("axis", 1)] = -1
-                steps = codes.astype(int) - (zero[0].astype(int).reshape(along) if zero else 0)
-                real = np.asarray(steps.astype(np.float32) * scale.reshape(along))
+                steps = codes.astype(int) - (
+                    zero[0].astype(int).reshape(tuple(along)) if zero else 0
+                )
+                real = np.asarray(steps.astype(np.float32) * scale.reshape(tuple(along)))
                 stored[name].CopyFrom(numpy_helper.from_array(real, name))
                 changed.add(name)
                 if codes.dtype == np.int32:

@@ -74,7 +74,7 @@ class Tensors:
             builder.reshaped(self.made[n], (int(s),)) for n, s in zip(nodes, sizes, strict=True)
         ]
         places = numbers + (sizes.cumsum() - sizes - starts)[owners]
-        return arranged(builder, builder.joined(flat, -1), places)
+        return arranged(builder, builder.joined(flat, -1), places.astype(np.int32))
 
 
 def arranged(builder: OnnxBuilder, x: Tensor, places: Indices) -> Tensor:
