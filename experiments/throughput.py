@@ -7,12 +7,13 @@ import numpy as np
 import selfdual as sd
 from experiments.networks import EXAMPLES, examples
 from experiments.pages import COLOURS, REPORTS, figure_with, span, write_page
-from selfdual.costs.widths import signal_bits, wires
+from selfdual.costs.widths import wires
 from selfdual.hardware.settings import Delays, Numbers
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule
 from selfdual.timing.storage import stored_bits
 from selfdual.views.tables import Table
+from selfdual.wiring.formats import SignalFormats
 
 NUMBERS = Numbers(fixed="16.12")
 RANDOM_DELAYS = 25
@@ -35,7 +36,7 @@ def main(folder=REPORTS):
         counted = {each: wires(circuit, NUMBERS) for each, circuit in circuits.items()}
         for each, circuit in circuits.items():
             ticks, interval = stream(circuit, Delays())
-            bits = stored_bits(ticks, signal_bits(circuit, NUMBERS), interval)
+            bits = stored_bits(ticks, SignalFormats(circuit, NUMBERS), interval)
             rows.append(
                 (name, each, counted[each], interval, bits, 1e6 / (interval * counted[each]))
             )

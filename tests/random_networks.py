@@ -67,7 +67,7 @@ def random_delays(seed):
     return some() | {"element": {"layer*": some(), "x[0]": some()} if seed % 2 else {}}
 
 
-def random_numbers(seed):
+def random_numbers(seed, netlist):
     rng = np.random.default_rng([seed, 2])
     roundings = ["half-even", "half-up", "half-away", "floor", "toward-zero", "stochastic"]
     formats = [
@@ -78,7 +78,28 @@ def random_numbers(seed):
         {"signals": "12.4", "gradients": "6.5", "weights": "20.18"},
     ]
     overflow = "wrap" if rng.random() < 0.3 else "saturate"
-    return formats[seed % len(formats)] | {"rounding": roundings[seed % 6], "overflow": overflow}
+    numbers = formats[seed % len(formats)] | {"rounding": roundings[seed % 6], "overflow": overflow}
+    if rng.random() < 0.4:
+        numbers["update_rounding"] = roundings[rng.choice([0, 3, 5, 5])]
+    if numbers.get("fixed") == "32.24":
+        return numbers
+
+    def some(*keys):
+        texts = {
+            key: f"{(bits := rng.integers(5, 13))}.{bits + rng.integers(-5, 2)}" for key in keys
+        }
+        return {key: text for key, text in texts.items() if rng.random() < 0.7}
+
+    quantities = "signals", "gradients", "weights"
+    if rng.random() < 0.6:
+        inner = [layer for layer in netlist.layers if layer != "output"]
+        numbers["layer"] = {name: some(*quantities) for name in ("*", *inner)}
+        numbers["layer"][inner[-1]] |= some("products")
+    if rng.random() < 0.6:
+        numbers["products"] = (
+            "exact" if rng.random() < 0.7 and numbers.get("weights") != "20.18" else "14.9"
+        )
+    return numbers
 
 
 def random_imperfections(seed):

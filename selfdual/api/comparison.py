@@ -111,8 +111,7 @@ class Comparison(Printable):
 
     def blocks(self) -> list[Block]:
         aim = "trainable" if self.order == 1 else "give second derivatives"
-        numbers = ", ".join(dict.fromkeys(map(str, self.hardware.numbers.formats.values())))
-        title = f"What it costs to make {self.network.name} {aim}, in {numbers or 'float64'}"
+        title = f"What it costs to make {self.network.name} {aim}, in {self.hardware.numbers.title}"
         return [title, self.table(), *self.notes]
 
     def _recordings(self) -> Iterator[Recording]:

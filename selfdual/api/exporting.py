@@ -28,7 +28,7 @@ from selfdual.errors import InputError, notice
 from selfdual.files import FilePath
 from selfdual.graph.arrays import Floats, size_of
 from selfdual.graph.names import Shape
-from selfdual.hardware.fixed import Quantity
+from selfdual.graph.nodes import Basic
 from selfdual.rtl.design import Design, check_exportable
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule
@@ -97,7 +97,8 @@ def export_verilog(
             random, and enough for four steps, up to 1,024 samples.
         construction, prune, seed, header, decimal: as for `simulate`.
         hardware: must be in fixed point and free of imperfections.
-        loss, optimiser: "squared-error" and "sgd", in place of a trained network's own.
+        loss: by default a trained network's own, or else the squared error.
+        optimiser: "sgd", in place of a trained network's own.
         rate: by default chosen as `train` does, on `inputs` or else on random rows.
         overwrite: whether to replace an earlier export in which files were edited.
         batch: the most samples whose gradients are summed for one step; by default 1.
@@ -115,7 +116,7 @@ def export_verilog(
 
     settings, table = sorted_options(options, ChipOptions, TableOptions)
     chip, reading = chip_of(network, settings), Reading.parse(table, "")
-    netlist = chip.netlist
+    chip, netlist = replace(chip, draws_by_signal=False), chip.netlist
     rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
     aims = {} if target is None else target_rows(target, netlist, reading)
     job = _job(chip, {"loss": loss, "optimiser": optimiser, "rate": rate, "batch": batch}, rows)
@@ -125,15 +126,26 @@ def export_verilog(
     usual = min(RANDOM_STEPS * job.batch, MOST_RANDOM_SAMPLES)
     count = sample_count(rows, aims) if rows or aims else usual
     check_size(design, count, size_of(netlist.inputs) + size_of(netlist.outputs))
-    rng, signal = np.random.default_rng([chip.seed, 2]), design.format(Quantity.SIGNAL)
-    high = min(signal.high / 2**signal.fraction, 1)
+    rng = np.random.default_rng([chip.seed, 2])
 
-    def words(what: str, given: dict[str, Floats], shapes: Mapping[str, Shape]) -> Words:
-        drawn = {n: rng.uniform(-1, high, (count, math.prod(s))) for n, s in shapes.items()}
-        return _encoded(chip, what, side_by_side(drawn | given, shapes, count), Quantity.SIGNAL)
+    def words(
+        what: str, given: dict[str, Floats], shapes: Mapping[str, Shape], part: Basic
+    ) -> Words:
+        ends = (
+            (max(f.low / 2**f.fraction, -1), min(f.high / 2**f.fraction, 1))
+            for f in design.terminal_formats(part)
+        )
+        drawn = {
+            name: rng.uniform(*own, (count, math.prod(shape)))
+            for (name, shape), own in zip(shapes.items(), ends, strict=True)
+        }
+        return _encoded(chip, what, side_by_side(drawn | given, shapes, count), part)
 
-    _encoded(chip, "parameters", netlist.flat_parameters(), Quantity.WEIGHT)
-    samples = words("inputs", rows, netlist.inputs), words("targets", aims, netlist.outputs)
+    _encoded(chip, "parameters", netlist.flat_parameters(), Basic.parameter)
+    samples = (
+        words("inputs", rows, netlist.inputs, Basic.input),
+        words("targets", aims, netlist.outputs, Basic.output),
+    )
     library, bench = exported(design, recipe_of(netlist).coding, *samples, engine)
     files = write_folder(folder, library.files, overwrite)
     return Export(
@@ -161,9 +173,7 @@ def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> Tr
     recipe = earlier.with_training(options, wiring.losses)
     if not earlier.losses or options.get("loss"):  # each output's error counts in full
         recipe = replace(recipe, losses=tuple(replace(t, weight=1.0) for t in recipe.losses))
-    check_exportable(
-        chip.hardware, recipe.optimiser, [(t.name, t.rule is None) for t in recipe.losses]
-    )
+    check_exportable(chip.hardware, recipe.optimiser)
 
     shapes, rng = chip.netlist.inputs, np.random.default_rng(0)
     count = sample_count(rows) if rows else MOST_ROWS
@@ -178,8 +188,8 @@ def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> Tr
     return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.used_batch)
 
 
-def _encoded(chip: Chip, what: str, values: Floats, quantity: Quantity) -> Words:
-    words, overflows = chip.arithmetic.encode(values, quantity)
+def _encoded(chip: Chip, what: str, values: Floats, part: Basic) -> Words:
+    words, overflows = chip.encode(values, part)
     if overflows:
         notice(f"{overflows:,} of the {what} did not fit their format, and were saturated.")
     return words

@@ -86,7 +86,7 @@ def chip_of(network: Network | Circuit, options: ChipOptions) -> Chip:
     netlist = netlist_of(network, options.get("seed"))
     settings = settings_for(network, recipe_of(netlist), options)
     if isinstance(network, Circuit):
-        return Chip(Wiring.of(network), settings.hardware, settings.seed)
+        return settings.around(Wiring.of(network))
     return settings.chip(netlist)
 
 

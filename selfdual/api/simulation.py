@@ -30,7 +30,7 @@ from selfdual.engines.job import Job
 from selfdual.engines.ticks import crossings_of, ticks_of
 from selfdual.errors import InputError, listing, unknown
 from selfdual.graph.arrays import Floats, size_of
-from selfdual.hardware.fixed import Quantity
+from selfdual.graph.nodes import Basic
 from selfdual.memory import memory_limit
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import OF_SCORES, Evaluator, given, squared_error
@@ -113,25 +113,22 @@ def simulate(
     count = sample_count(rows, aims)
     _check_memory(count, netlist)
 
-    def encode(what: str, values: Floats, quantity: Quantity) -> Words:
-        words, overflows = chip.arithmetic.encode(values, quantity)
+    def encode(what: str, values: Floats, part: Basic) -> Words:
+        given_back = part is Basic.output and backward is not None
+        words, overflows = chip.encode(values, part, given_back)
         if overflows:
             notes.append(
                 f"{overflows:,} of the {what} did not fit their format, and were saturated."
             )
         return words
 
-    aim = (
-        ("targets", Quantity.SIGNAL)
-        if backward is None
-        else ("backward signals", Quantity.GRADIENT)
-    )
+    aim = "targets" if backward is None else "backward signals"
     crossings = count * crossings_of(chip)
     job = Job(
         chip,
-        encode("parameters", netlist.flat_parameters(), Quantity.WEIGHT),
-        encode("inputs", side_by_side(rows, netlist.inputs, count), Quantity.SIGNAL),
-        encode(aim[0], side_by_side(aims, netlist.outputs, count), aim[1]),
+        encode("parameters", netlist.flat_parameters(), Basic.parameter),
+        encode("inputs", side_by_side(rows, netlist.inputs, count), Basic.input),
+        encode(aim, side_by_side(aims, netlist.outputs, count), Basic.output),
         None if forward_only else evaluator,
         interval_of(chip, interval, forward_only),
         _probes(chip, probe, crossings),

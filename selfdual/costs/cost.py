@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 from selfdual.costs.counts import count
 from selfdual.costs.usage import parameter_links, utilisation
-from selfdual.costs.widths import arithmetic_units, operations, signal_bits, wires
+from selfdual.costs.widths import arithmetic_units, operations, wires
 from selfdual.hardware.settings import Hardware
 from selfdual.timing.critical import CriticalPath, Hop
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule
 from selfdual.timing.storage import stored, stored_bits
+from selfdual.wiring.formats import SignalFormats
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def cost_of(ticks: Schedule, path: CriticalPath, hardware: Hardware, whole: int 
     least = Overlap(ticks, hardware).least_interval()
     streaming = stored(ticks, least) if least else None
     link_share, element_share = utilisation(ticks, least) if least else (None, None)
-    bits, units = signal_bits(circuit, hardware.numbers), arithmetic_units(circuit)
+    formats, units = SignalFormats(circuit, hardware.numbers), arithmetic_units(circuit)
     return Cost(
         links=counts.links,
         links_by_role=counts.links_by_role,
@@ -69,14 +70,14 @@ def cost_of(ticks: Schedule, path: CriticalPath, hardware: Hardware, whole: int 
         units_by_kind=units,
         stored_values=storage.values,
         stored_parameters=storage.parameters,
-        stored_bits=stored_bits(ticks, bits),
+        stored_bits=stored_bits(ticks, formats),
         forward_ticks=ticks.forward_ticks,
         round_trip_ticks=ticks.ticks,
         critical_path_links=path.links,
         critical_path=path.hops,
         least_interval=least,
         stored_values_at_interval=streaming and streaming.values,
-        stored_bits_at_interval=least and stored_bits(ticks, bits, least),
+        stored_bits_at_interval=least and stored_bits(ticks, formats, least),
         depth_at_interval=streaming and streaming.depth,
         link_utilisation=link_share,
         element_utilisation=element_share,

@@ -8,25 +8,14 @@ from operator import or_
 import numpy as np
 
 from selfdual.elements.kinds import Firing, Operation
-from selfdual.graph.arrays import Indices
-from selfdual.hardware.fixed import Quantity
 from selfdual.hardware.settings import Numbers
 from selfdual.wiring.circuit import Circuit, ElementArray, weighed
-from selfdual.wiring.quantities import quantities
-
-FLOAT_BITS = 64
-
-
-def signal_bits(circuit: Circuit, numbers: Numbers) -> Indices:
-    """The width of each signal. A strobe has none."""
-    bits = {quantity: format.bits for quantity, format in numbers.formats.items()}
-    table = [bits.get(q, FLOAT_BITS) * (q is not Quantity.STROBE) for q in Quantity]
-    return np.array(table, np.int8)[quantities(circuit)]  # type: ignore[return-value]
+from selfdual.wiring.formats import SignalFormats
 
 
 def wires(circuit: Circuit, numbers: Numbers) -> int:
     """Each link's bits, plus a strobe for each direction. A two-way link has the wider format."""
-    bits = signal_bits(circuit, numbers)[circuit.source]
+    bits = SignalFormats(circuit, numbers).bits[circuit.source]
     forward, backward = circuit.two_way_inlets
     shared = np.minimum(bits[forward], bits[backward])
     return weighed(bits + 1, circuit.inlet_copies) - weighed(shared, circuit.inlet_copies[forward])

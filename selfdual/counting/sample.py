@@ -56,12 +56,15 @@ class Sample:
         numbers, groups, counts = zip(*sized, strict=True)
         netlist = _netlist(survey.name, groups, counts, np.pad(operands, (stubs, 0)), source)
 
+        originals = [
+            g if n == NOBODY else survey.groups[n] for n, g in zip(numbers, groups, strict=True)
+        ]
         builder = CircuitBuilder(netlist, construction, returning != 0)
         links = copies.repeat(operands) * (senders != NOBODY)
         self.circuit = replace(
             CONSTRUCTIONS[construction].build(builder),
             pruning=survey.pruning,
-            copies=Copies(np.pad(copies, (stubs, 0)), links),
+            copies=Copies(np.pad(copies, (stubs, 0)), links, survey.graph, originals),
         )
         self._delays = {name: x[list(numbers)].repeat(counts) for name, x in survey.delays.items()}
         self._given = np.full(self.circuit.signal_count, NEVER, np.int32)

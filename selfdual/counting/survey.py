@@ -26,7 +26,7 @@ PRODUCTS, OWN, BRANCHES = range(GROUPS := 3)
 class Survey:
     def __init__(self, netlist: Netlist, pruning: Pruning | None, delays: Delays) -> None:
         graph = netlist.structure.graph
-        self.name, self.pruning = netlist.name, pruning
+        self.name, self.graph, self.pruning = netlist.name, graph, pruning
         self.nodes, self.readers = graph.nodes, graph.readers
         self.groups = [group for node in self.nodes for group in _groups(node)]
         self.live = [

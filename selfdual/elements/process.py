@@ -7,7 +7,6 @@ from functools import cache, partialmethod
 from typing import Any
 
 from selfdual.elements.kinds import Operation
-from selfdual.hardware.fixed import Quantity
 from selfdual.rules.expression import Op, operand
 from selfdual.rules.rule import Rule
 
@@ -22,10 +21,11 @@ PASS, PRODUCT, SUM, FORMULA = Operation.PASS, Operation.PRODUCT, Operation.SUM, 
 class Word:
     """A value in one of an element's registers. Arithmetic on it is the chip's, so it rounds."""
 
-    __slots__ = ("process", "quantity", "since", "value")
+    __slots__ = ("form", "process", "since", "value")
 
-    def __init__(self, process: Process, value: Any, quantity: Quantity, since: int = -1) -> None:
-        self.process, self.value, self.quantity = process, value, quantity
+    def __init__(self, process: Process, value: Any, form: Any, since: int = -1) -> None:
+        self.process, self.value = process, value
+        self.form = form  # its Format; when traced, only its Quantity
         self.since = since  # the tick from which it has been stored, if it can decay
 
     def __mul__(self, other: Word | float) -> Word:

@@ -81,7 +81,7 @@ class _Tracer(Process):
                 word.value,
                 operation,
                 tuple(each.value for each in operands),
-                word.quantity,
+                word.form,
                 rule,
                 word.value in self.returned,
             )
@@ -127,7 +127,7 @@ class _Tracer(Process):
         return word if word in self._results else self._new(Operation.PASS, [word], None)
 
     def _new(self, operation: Operation, operands: Sequence[Word], rule: Rule | None) -> Word:
-        carries_gradient = any(each.quantity is Quantity.GRADIENT for each in operands)
+        carries_gradient = any(each.form is Quantity.GRADIENT for each in operands)
         quantity = Quantity.GRADIENT if carries_gradient else Quantity.SIGNAL
         word = Word(self, f"step {len(self.made)}", quantity)
         self._results[word] = operation, operands, rule

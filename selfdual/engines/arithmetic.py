@@ -5,14 +5,16 @@ return the word and how many overflows it took.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.graph.arrays import Floats
-from selfdual.hardware.fixed import Fit, Quantity, disturbed, fitted, span
+from selfdual.graph.formats import Formats
+from selfdual.graph.layer_graph import LayerGraph
+from selfdual.hardware.fixed import DRAW_BITS, Fit, Format, disturbed, fitted
 from selfdual.hardware.settings import Numbers
 from selfdual.rules.program import Program
 from selfdual.rules.segments import Working, run_fixed, widened
@@ -25,89 +27,92 @@ class Real:
 
     one = 1.0
     dtype: Any = np.float64
-    stochastic = False
+    stochastic = stochastic_updates = False
 
-    def encode(self, values: Floats, quantity: Quantity) -> tuple[Words, int]:
+    def encode(self, values: Floats, form: Format) -> tuple[Words, int]:
         return np.asarray(values, float), 0
 
     def decode(self, words: Words) -> Floats:
         return words
 
-    def product(self, a: Any, b: Any, quantity: Quantity, draw: int) -> tuple[Any, int]:
+    def product(self, a: Any, b: Any, form: Format, draw: int) -> tuple[Any, int]:
         return a * b, 0
 
-    def sum(self, terms: Sequence[Any], quantity: Quantity, draw: int) -> tuple[Any, int]:
+    def sum(self, terms: Sequence[Any], form: Format, draw: int) -> tuple[Any, int]:
         return sum(terms), 0
 
     def formula(
-        self, program: Program, operands: Sequence[Any], quantity: Quantity, draw: Any
+        self, program: Program, operands: Sequence[Any], form: Format, draw: Any
     ) -> tuple[Any, int]:
         """On single words, or on arrays of them."""
         (result,) = program(*operands)
         return float(result) if isinstance(draw, int) else (result + 0 * draw).tolist(), 0
 
-    def disturb(self, word: Any, gain: float, noise: float, quantity: Quantity) -> Any:
+    def disturb(self, word: Any, gain: float, noise: float, form: Format) -> Any:
         return word * gain + noise
 
 
 class Fixed(Real):
-    """Fixed point."""
+    """Fixed point. No operand has the last `spare` bits of a word, which are for products."""
 
     dtype = np.int64
 
-    def __init__(self, numbers: Numbers) -> None:
-        self.numbers, self.formats = numbers, numbers.formats
-        self.carried = span(self.formats.values())
-        self.working = Working.around(self.carried)
-        self.one = 1 << self.carried.fraction
+    def __init__(self, numbers: Numbers, graph: LayerGraph, low_draws: bool = False) -> None:
+        """With `low_draws`, a rounding takes a draw's lowest bits in place of its highest."""
+        self.numbers, self.formats, self._low_draws = numbers, Formats(graph, numbers), low_draws
+        self.carried, self.operands = self.formats.carried, self.formats.operands
+        self.spare = self.carried.fraction - self.operands.fraction
+        self.working, self.one = Working.around(self.operands), 1 << self.carried.fraction
+        self._updating = numbers.update_rounding or numbers.rounding
         self.stochastic = numbers.rounding == "stochastic"
+        self.stochastic_updates = self._updating == "stochastic"
+        self.fit = cache(self._fit)
 
-    def fit(self, quantity: Quantity, exact: int) -> Fit:
+    def _fit(self, form: Format, exact: int, updating: bool = False) -> Fit:
         """For a result that has `exact` fraction bits."""
-        modes = self.numbers.rounding, self.numbers.overflow
-        return Fit.to(self.formats[quantity], exact, self.carried.fraction, *modes)
+        rounding = self._updating if updating else self.numbers.rounding
+        fit = Fit.to(form, exact, self.carried.fraction, rounding, self.numbers.overflow)
+        return fit._replace(draw_up=max(DRAW_BITS - fit.shift, 0) * self._low_draws)
 
-    @cached_property
-    def product_fits(self) -> dict[Quantity, Fit]:
-        return {each: self.fit(each, 2 * self.carried.fraction) for each in self.formats}
+    def step_fit(self, weight: Format, exact: int) -> tuple[Fit, int]:
+        """For a change with `exact` fraction bits, once that is shifted up by the number given."""
+        up = max(weight.fraction - exact, 0)
+        return self.fit(weight, exact + up, True), up
 
-    @cached_property
-    def sum_fits(self) -> dict[Quantity, Fit]:
-        return {each: self.fit(each, self.carried.fraction) for each in self.formats}
+    def zeros(self, form: Format) -> int:
+        """The last bits that a word of this format leaves 0."""
+        return self.carried.fraction - form.fraction
 
-    @cached_property
-    def formula_fits(self) -> dict[Quantity, Fit]:
-        return {each: self.fit(each, self.working.fraction) for each in self.formats}
-
-    def encode(self, values: Floats, quantity: Quantity) -> tuple[Words, int]:
+    def encode(self, values: Floats, form: Format) -> tuple[Words, int]:
         """The nearest words. What is loaded from outside saturates, whatever the chip does."""
-        target = self.formats[quantity]
         with np.errstate(over="ignore"):
-            steps = np.rint(np.ldexp(values, target.fraction))
-        overflows = np.count_nonzero(steps < target.low) + np.count_nonzero(steps > target.high)
-        words = np.clip(steps, target.low, target.high).astype(np.int64)
-        return words << (self.carried.fraction - target.fraction), int(overflows)
+            steps = np.rint(np.ldexp(values, form.fraction))
+        overflows = np.count_nonzero(steps < form.low) + np.count_nonzero(steps > form.high)
+        words = np.clip(steps, form.low, form.high).astype(np.int64)
+        return words << self.zeros(form), int(overflows)
 
     def decode(self, words: Words) -> Floats:
         return np.asarray(words / self.one)
 
-    def product(self, a: Any, b: Any, quantity: Quantity, draw: int) -> tuple[Any, int]:
-        return fitted(a * b, self.product_fits[quantity], draw)
+    def product(self, a: Any, b: Any, form: Format, draw: int) -> tuple[Any, int]:
+        exact = (a >> self.spare) * (b >> self.spare)
+        return fitted(exact, self.fit(form, 2 * self.operands.fraction), draw)
 
-    def sum(self, terms: Sequence[Any], quantity: Quantity, draw: int) -> tuple[Any, int]:
-        return fitted(sum(terms), self.sum_fits[quantity], draw)
+    def sum(self, terms: Sequence[Any], form: Format, draw: int) -> tuple[Any, int]:
+        return fitted(sum(terms), self.fit(form, self.carried.fraction), draw)
 
     def formula(
-        self, program: Program, operands: Sequence[Any], quantity: Quantity, draw: Any
+        self, program: Program, operands: Sequence[Any], form: Format, draw: Any
     ) -> tuple[Any, int]:
-        up, fit = self.working.fraction - self.carried.fraction, self.formula_fits[quantity]
-        wide = [widened(operand, up, self.working) for operand in operands]
-        word, overflowed = fitted(run_fixed(program, wide, self.working)[0], fit, draw)
+        wide = [self.widened(operand, self.working) for operand in operands]
+        (exact,) = run_fixed(program, wide, self.working)
+        word, overflowed = fitted(exact, self.fit(form, self.working.fraction), draw)
         return np.asarray(word).tolist(), int(np.sum(overflowed))
 
-    def disturb(self, word: Any, gain: float, noise: float, quantity: Quantity) -> Any:
-        return disturbed(word, gain, noise * self.one, self.sum_fits[quantity])
+    def widened(self, word: Any, working: Working) -> Any:
+        """In a working format. Only a product can have bits that this cuts off."""
+        down = max(self.carried.fraction - working.fraction, 0)
+        return widened(word >> down, working.fraction + down - self.carried.fraction, working)
 
-
-def arithmetic_of(numbers: Numbers) -> Real:
-    return Fixed(numbers) if numbers.formats else Real()
+    def disturb(self, word: Any, gain: float, noise: float, form: Format) -> Any:
+        return disturbed(word, gain, noise * self.one, self.fit(form, self.carried.fraction))

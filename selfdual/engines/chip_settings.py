@@ -31,6 +31,7 @@ class ChipSettings(Settings):
     pruning: Pruning | None = None
     hardware: Hardware = Field(default_factory=Hardware)
     seed: Seed = 0
+    draws_by_signal: bool = False  # as the chip of a format-1 run does
 
     def with_chip(self, options: ChipOptions) -> Self:
         """With just the given options changed."""
@@ -44,10 +45,13 @@ class ChipSettings(Settings):
             check_seed(seed)
             changes["seed"] = int(seed)
         if not hardware.numbers.formats and not isinstance(options.get("hardware"), Hardware):
-            for mode in ("rounding", "overflow"):
+            for mode in ("rounding", "update_rounding", "products", "overflow"):
                 if getattr(hardware.numbers, mode) != getattr(self.hardware.numbers, mode):
                     notice(f"`{mode}` has no effect in float64. Give a fixed-point format.")
         return self.parse(changes | {"hardware": hardware}, "")
 
     def chip(self, netlist: Netlist) -> Chip:
-        return Chip(Wiring(netlist, self.construction, self.pruning), self.hardware, self.seed)
+        return self.around(Wiring(netlist, self.construction, self.pruning))
+
+    def around(self, wiring: Wiring) -> Chip:
+        return Chip(wiring, self.hardware, self.seed, self.draws_by_signal)

@@ -1,7 +1,6 @@
 """What an engine is asked to do, and what it returns. All values are words, flat and in order."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -12,6 +11,9 @@ from numpy.typing import NDArray
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.chip import Chip
 from selfdual.graph.arrays import Indices
+from selfdual.graph.formats import Link
+from selfdual.graph.nodes import Basic
+from selfdual.hardware.fixed import Format
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.losses import Evaluator, Loss, given
 from selfdual.rules.program import Program
@@ -61,6 +63,7 @@ class Update(NamedTuple):
     parameters: slice
     layer: int
     program: Program | None  # None for plain SGD
+    formats: Link  # of the weights, and of a sample's gradients
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,13 +84,12 @@ class TrainingJob:
         layers = netlist.parameter_layers
         l1, l2 = (strengths(each, netlist) for each in (optimiser.l1, optimiser.l2))
         general = optimiser.state or self.chip.hardware.imperfections.update_noise
-        fixed, updates, start = isinstance(self.chip.arithmetic, Fixed), [], 0
-        for name, value in netlist.parameters.items():
-            own, start = slice(start, start + value.size), start + value.size
-            if self.learns and name not in netlist.frozen and value.size:
+        fixed, updates = isinstance(self.chip.arithmetic, Fixed), []
+        for name, (own, link) in zip(layers, self.chip.terminals(Basic.parameter), strict=True):
+            if self.learns and name not in netlist.frozen and own.stop > own.start:
                 plain = not (general or l1[name] or l2[name])
                 program = None if plain else optimiser.program(l1[name], l2[name], fixed)
-                updates.append(Update(name, own, netlist.layers[layers[name]], program))
+                updates.append(Update(name, own, netlist.layers[layers[name]], program, link))
         return updates
 
 
@@ -105,13 +107,26 @@ class Learned:
 type Trainer = Callable[[Learned, Words, Words, NDArray[np.int64]], tuple[Words, Overflows]]
 
 
-def losses_by_output(netlist: Netlist, evaluator: Evaluator) -> Iterator[tuple[slice, Loss]]:
-    """Each output's place among the flat outputs, with its loss."""
-    start = 0
-    for name, shape in netlist.outputs.items():
-        stop = start + math.prod(shape)
-        yield slice(start, stop), evaluator.get(name, NO_LOSS)
-        start = stop
+class Evaluated(NamedTuple):
+    """How the evaluator treats one output."""
+
+    own: slice  # among the flat outputs
+    loss: Loss
+    format: Format  # of its gradients
+    limits: tuple[Words, Words] | None
+
+
+def evaluated(chip: Chip, evaluator: Evaluator) -> dict[str, Evaluated]:
+    spans = zip(chip.netlist.outputs, chip.terminals(Basic.output), strict=True)
+    return {
+        name: Evaluated(
+            own,
+            loss := evaluator.get(name, NO_LOSS),
+            link.backward,
+            chip.limits(name, loss) if own.stop > own.start else None,
+        )
+        for name, (own, link) in spans
+    }
 
 
 def strengths(setting: float | dict[str, float], netlist: Netlist) -> dict[str, float]:

@@ -21,7 +21,7 @@ Overflow = Literal["saturate", "wrap"]
 
 
 class Quantity(IntEnum):
-    """What a value is, which decides its format. A strobe only says "now" and has no bits."""
+    """What a value is, which narrows down its format. A strobe only says "now"."""
 
     SIGNAL = 0
     GRADIENT = 1
@@ -37,14 +37,20 @@ class Format:
     fraction: int
 
     @classmethod
-    def parse(cls, text: str) -> Self:
+    def parse(cls, text: str, may_be_small: bool = False) -> Self:
+        """If it `may_be_small`, its range may end below 1. Otherwise 8.8 is taken for a slip."""
         match = re.fullmatch(r"(\d{1,4})\.(\d{1,4})", text.strip())
-        if not match or not int(match[2]) < int(match[1]) or not 2 <= int(match[1]) <= MOST_BITS:
+        bits, fraction = map(int, match.groups()) if match else (0, 0)
+        if not (2 <= bits <= MOST_BITS and fraction < (MOST_BITS if may_be_small else bits)):
             raise InputError(
                 f"'{text}' is not a fixed-point format. Write BITS.FRACTION, such as 16.12: "
                 f"2 to {MOST_BITS} bits with the sign, and fewer fraction bits than that."
             )
-        return cls(int(match[1]), int(match[2]))
+        return cls(bits, fraction)
+
+    def __mul__(self, other: Format) -> Format:
+        """Of their exact products."""
+        return Format(self.bits + other.bits, self.fraction + other.fraction)
 
     def __str__(self) -> str:
         return f"{self.bits}.{self.fraction}"
@@ -56,6 +62,10 @@ class Format:
     @property
     def low(self) -> int:
         return -self.high - 1
+
+
+FLOAT, STROBE = Format(64, 0), Format(0, 0)  # these stand only for their widths
+ONE = Format(2, 0)  # the narrowest that holds 1
 
 
 def span(formats: Iterable[Format]) -> Format:
@@ -71,31 +81,32 @@ class Fit(NamedTuple):
     offset: int  # always added
     if_odd: int  # added when the kept part is odd
     if_negative: int  # added when the result is negative
-    draw_mask: int  # the bits of a random draw that are added ...
-    draw_shift: int  # ... this far up
+    draws: int  # whether a random share of the last bit is added
     low: int
     high: int
     wraps: int
     align: int  # the shift up to the scale on which the engines carry all values
+    draw_up: int = 0  # how many of a draw's top bits are passed over
 
     @classmethod
     def to(
         cls, target: Format, exact: int, carried: int, rounding: Rounding, overflow: Overflow
     ) -> Self:
         """Fit a result with `exact` fraction bits to `target`, carried with `carried` of them."""
+        if (spare := target.fraction - exact) > 0:  # its last bits stay 0
+            target = Format(max(target.bits - spare, 1), exact)
         shift = exact - target.fraction
         half, below_one = (1 << shift) >> 1, (1 << shift) - 1
-        offset, if_odd, if_negative, draw_mask = {
+        offset, if_odd, if_negative, draws = {
             "half-even": (half - 1, 1, 0, 0),
             "half-up": (half, 0, 0, 0),
             "half-away": (half, 0, -1, 0),
             "floor": (0, 0, 0, 0),
             "toward-zero": (0, 0, below_one, 0),
-            "stochastic": (0, 0, 0, (1 << min(shift, DRAW_BITS)) - 1),
+            "stochastic": (0, 0, 0, 1),
         }[rounding if shift else "floor"]
-        draws = draw_mask, max(shift - DRAW_BITS, 0)
         limits = target.low, target.high, int(overflow == "wrap")
-        return cls(shift, offset, if_odd, if_negative, *draws, *limits, carried - target.fraction)
+        return cls(shift, offset, if_odd, if_negative, draws, *limits, carried - target.fraction)
 
 
 def rounded(exact: Word, fit: Fit, draw: Word) -> Word:
@@ -105,8 +116,10 @@ def rounded(exact: Word, fit: Fit, draw: Word) -> Word:
         raised = raised + ((exact >> fit.shift) & 1)
     if fit.if_negative:
         raised = select(exact < 0, raised + fit.if_negative, raised)
-    if fit.draw_mask:
-        raised = raised + ((draw & fit.draw_mask) << fit.draw_shift)
+    if fit.draws:
+        share = (draw << fit.draw_up) & (2**DRAW_BITS - 1) if fit.draw_up else draw
+        down = DRAW_BITS - fit.shift
+        raised = raised + (share >> down if down >= 0 else share << -down)
     return raised >> fit.shift
 
 
@@ -134,6 +147,11 @@ def descended(weight: Word, change: Word, fit: Fit, draw: Word) -> tuple[Word, W
     word = stepped(weight, change, fit, draw)
     kept = limited(word, fit)
     return kept << fit.align, kept != word
+
+
+def restrained(gradient: Word, y: Word, low: Word, high: Word) -> Word:
+    """0 where `y` is at a limit that a step down the gradient would push it past."""
+    return select(gradient < 0, select(y < high, gradient, 0), select(low < y, gradient, 0))
 
 
 def disturbed(word: Word, gain: Word, noise: Word, fit: Fit) -> Word:

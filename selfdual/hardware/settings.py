@@ -1,8 +1,10 @@
 """What a hardware file can say."""
 
+from collections.abc import Iterable
 from copy import replace
+from functools import partial
 from os import PathLike
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Final, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -11,21 +13,38 @@ from selfdual.hardware.validation import Settings, read_toml
 
 MOST_TICKS = 100_000
 FORMATS = {"fixed", "signals", "gradients", "weights"}
+EXACT: Final = "exact"
 
 Ticks = Annotated[int, Field(ge=0, le=MOST_TICKS, strict=True)]
 Share = Annotated[float, Field(ge=0, le=1, strict=True)]
 Deviation = Annotated[float, Field(ge=0, le=1e9, strict=True)]
 
 
-def _format_text(text: object) -> str | None:
+def _format_text(text: object, may_be_small: bool = False) -> str | None:
     if text is None or str(text).strip().lower() == "float64":
         return None
     if not isinstance(text, str):  # as a number, 16.10 would be 16.1
         raise ValueError(f'Write the format in quotes, such as "16.12", not as the number {text}.')
-    return str(Format.parse(text))
+    return str(Format.parse(text, may_be_small))
+
+
+def _product_text(text: object) -> str | None:
+    if isinstance(text, str) and not text.strip()[:1].isdigit():
+        if text.strip().lower() != EXACT:
+            raise ValueError(f'Write a format such as "24.16", or "{EXACT}" for no rounding.')
+        return EXACT
+    return _format_text(text, may_be_small=True)
+
+
+def _layer_text(text: object) -> str | None:
+    if (found := _format_text(text, may_be_small=True)) is None and text is not None:
+        raise ValueError("One layer cannot be in float64. Give it a wide format, such as 32.24.")
+    return found
 
 
 FormatText = Annotated[str | None, BeforeValidator(_format_text)]
+LayerText = Annotated[str | None, BeforeValidator(_layer_text)]
+ProductText = Annotated[str | None, BeforeValidator(_product_text)]
 
 
 class ElementDelays(Settings):
@@ -53,6 +72,23 @@ class Storage(Settings):
     depth: Annotated[int, Field(ge=1, le=2**31, strict=True)] | None = None
 
 
+class LayerFormats(NamedTuple):
+    signals: Format
+    gradients: Format
+    weights: Format
+    products: Format | Literal["exact"] | None  # None for the format of the sum that they go into
+
+
+class LayerNumbers(Settings):
+    """What is not given is the chip's."""
+
+    fixed: LayerText = None
+    signals: LayerText = None
+    gradients: LayerText = None
+    weights: LayerText = None
+    products: ProductText = None
+
+
 class Numbers(Settings):
     """Fixed-point formats such as "16.12". With none given, all numbers are float64."""
 
@@ -60,12 +96,15 @@ class Numbers(Settings):
     signals: FormatText = None
     gradients: FormatText = None
     weights: FormatText = None
+    products: ProductText = None
     rounding: Rounding = "half-even"
+    update_rounding: Rounding | None = None  # None for the same
     overflow: Overflow = "saturate"
+    layer: dict[str, LayerNumbers] = Field(default_factory=dict)  # by name pattern
 
     @property
     def formats(self) -> dict[Quantity, Format]:
-        """The format of each quantity; empty in float64."""
+        """The chip's format for each quantity; empty in float64."""
         texts = {
             Quantity.SIGNAL: self.signals or self.fixed,
             Quantity.GRADIENT: self.gradients or self.fixed,
@@ -73,16 +112,51 @@ class Numbers(Settings):
         }
         return {quantity: Format.parse(text) for quantity, text in texts.items() if text}
 
+    @property
+    def span(self) -> Format:
+        """Of every layer's signals, gradients and weights."""
+        return span(self._every_format())
+
+    @property
+    def widest(self) -> int:
+        """The bits of the longest among them."""
+        return max(each.bits for each in self._every_format())
+
+    @property
+    def title(self) -> str:
+        if self.layer:
+            return "formats by layer"
+        return " / ".join(dict.fromkeys(map(str, self.formats.values()))) or "float64"
+
+    def of_layer(self, patterns: Iterable[str]) -> LayerFormats:
+        """For a layer that these patterns name. Later ones win."""
+        found: dict[str, Any] = {"products": None}
+        tables: list[Numbers | LayerNumbers] = [self, *(self.layer[each] for each in patterns)]
+        for table in tables:
+            for key in LayerFormats._fields:
+                if text := getattr(table, key) or (table.fixed if key in _QUANTITIES else None):
+                    found[key] = text if text == EXACT else _parsed(text)
+        return LayerFormats(**found)
+
+    def _every_format(self) -> list[Format]:
+        return [each for own in [[], *zip(self.layer)] for each in self.of_layer(own)[:3]]
+
     @model_validator(mode="after")
     def _check_formats(self) -> Self:
         if len(self.formats) in (1, 2):
             raise ValueError("Give all of signals, gradients and weights, or `fixed` for the rest.")
-        if self.formats and (bits := span(self.formats.values()).bits) > MOST_BITS:
+        if self.layer and not self.formats:
+            raise ValueError("Give `fixed` too, for all that the layers' tables leave open.")
+        if self.formats and (bits := self.span.bits) > MOST_BITS:
             raise ValueError(
                 f"The widest whole part and the finest fraction make {bits} bits together; "
                 f"the limit is {MOST_BITS}. Narrow one of them."
             )
         return self
+
+
+_QUANTITIES = ("signals", "gradients", "weights")
+_parsed = partial(Format.parse, may_be_small=True)
 
 
 class Imperfections(Settings):
@@ -125,7 +199,8 @@ class Hardware(Settings):
         tables = self.model_dump(exclude_unset=True)
         match changes:
             case {"numbers": {"fixed": _}}:
-                tables["numbers"] = self.numbers.model_dump(exclude_unset=True, exclude=FORMATS)
+                old = {*FORMATS, "layer"}
+                tables["numbers"] = self.numbers.model_dump(exclude_unset=True, exclude=old)
         return self.parse(_merged(tables, changes), origin)
 
     @property

@@ -13,9 +13,9 @@ from selfdual.engines.job import Job, Learned
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Indices
 from selfdual.graph.names import Shape
-from selfdual.hardware.fixed import Quantity
+from selfdual.graph.nodes import Basic
 from selfdual.rtl.design import Design
-from selfdual.rtl.hierarchy import Hierarchy
+from selfdual.rtl.hierarchy import Hierarchy, other_bits, own_bits
 from selfdual.rtl.library import Files, render
 from selfdual.rtl.names import indices, quoted
 from selfdual.rtl.top import top_ports
@@ -86,14 +86,13 @@ class Bench:
 
     def files(self, top: str) -> Files:
         design, parameters = self.design, self.design.circuit.netlist.parameters
-        signal, weight = design.format(Quantity.SIGNAL), design.format(Quantity.WEIGHT)
         arrivals = np.concatenate(self._arrivals)
         arrivals = arrivals[np.lexsort((arrivals[:, 1], arrivals[:, 0]))]
         vectors = {  # each ends with a row of ones, by which the test bench knows it is whole
             "script": np.array(self._script),
-            "samples": design.words(np.concatenate(self._sent), signal.fraction).reshape(-1, 1),
+            "samples": np.concatenate(self._sent).reshape(-1, 1),
             "weights": np.array(self._sweeps, np.int64).reshape(-1, 1),
-            "arrivals": arrivals,
+            "arrivals": np.insert(arrivals, 2, arrivals[:, 2] >> 32, axis=1),
         }
         names = [""] * (self.probes[-1].channel + 1)
         for probe in self.probes:
@@ -106,8 +105,6 @@ class Bench:
             ports=top_ports(self.hierarchy),
             probes=self.probes,
             actions=Action,
-            signal=signal,
-            weight=weight,
             lengths={name: len(rows) for name, rows in vectors.items()},
             channels=len(names),
             watched=self._watched,
@@ -127,13 +124,14 @@ class Bench:
             len(learned.parameters),
             engine.trainer(design.training),
         )
-        fraction = design.format(Quantity.WEIGHT).fraction
 
         def sweep(cycle: int, action: Action, invert: bool = False) -> int:
             """One parameter a cycle. Returns the last of these cycles."""
             if count:
                 self._script.append((cycle, action))
-                self._sweeps.append(design.words(learned.parameters, fraction) ^ -invert)
+                self._sweeps.append(
+                    design.terminal_words(learned.parameters, Basic.parameter) ^ -invert
+                )
             return cycle + count - 1
 
         changed = read = 0  # the last cycles in which parameters were changed and read
@@ -153,7 +151,11 @@ class Bench:
             trace = engine.run(replace(job, probes=probes, first_sample=learned.samples))
             starts = changed + 1 + design.settling + design.interval * np.arange(len(rows))
             self._expect(starts, trace.probed[:, columns])
-            self._sent.append(np.hstack(data))
+            self._sent.append(
+                np.hstack(
+                    [*map(design.terminal_words, data, (Basic.input, Basic.output), strict=True)]
+                )
+            )
             action = Action.INFER if rows is repeated else Action.LEARN
             self._script += [(start, action) for start in starts.tolist()]
             if action is Action.LEARN:
@@ -198,16 +200,16 @@ class Bench:
         tick = int(design.start[circuit.evaluator.firings][0])
         for tensor in hierarchy.outputs:
             form, names = tensor.format, _element_names(tensor.name, tensor.shape)
-            words = hierarchy.slices("out_{}", [tensor], form.bits)
+            words = hierarchy.slices("out_{}", [tensor], own_bits)
             for name, word, inlet in zip(
                 names, words, circuit.output_inlets[tensor.own], strict=True
             ):
                 add(f"output {name}", "outputs_valid", word, inlet, tick, form.fraction)
-        form = design.format(Quantity.GRADIENT)
-        for name, strobe, word, inlet in zip(
+        for form, name, strobe, word, inlet in zip(
+            (each.other for each in hierarchy.inputs for _ in range(each.size)),
             (name for each in hierarchy.inputs for name in _element_names(each.name, each.shape)),
-            hierarchy.slices("arrived_{}", hierarchy.inputs, 1),
-            hierarchy.slices("gradient_{}", hierarchy.inputs, form.bits),
+            hierarchy.slices("arrived_{}", hierarchy.inputs, lambda _: 1),
+            hierarchy.slices("gradient_{}", hierarchy.inputs, other_bits),
             hierarchy.gradient_inlet,
             strict=False,
         ):

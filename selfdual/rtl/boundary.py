@@ -1,15 +1,18 @@
 """The modules that meet the top level's ports: inputs, targets, parameters and the evaluator."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from selfdual.elements.kinds import Operation, Result
-from selfdual.engines.job import losses_by_output
-from selfdual.hardware.fixed import DRAW_BITS, Quantity
+from selfdual.engines.job import evaluated
+from selfdual.hardware.draws import DRAWN_BITS, salt
+from selfdual.hardware.fixed import Format
 from selfdual.rtl.datapath import Value, constant, word_on
 from selfdual.rtl.elements import ElementWriter
-from selfdual.rtl.hierarchy import Hierarchy, Unit
+from selfdual.rtl.hierarchy import Hierarchy, Tensor, Unit, other_bits, own_bits
 from selfdual.rtl.library import Library
 from selfdual.rtl.module import Connection, VerilogModule, joined, literal
 from selfdual.rtl.names import texts
@@ -28,28 +31,28 @@ class TerminalWriter(ElementWriter):
     def from_outside(self, result: Result, column: int) -> Value:
         return self.value
 
-    def given(self, port: str, connection: Connection) -> Value:
-        form = self.design.format(Quantity.SIGNAL)
+    def given(self, port: str, form: Format, connection: Connection) -> Value:
         return word_on(self.module.port("input", port, form.bits, connection), form)
 
 
 class TargetWriter(TerminalWriter):
     def prepare(self, received: list[tuple[str, Value]]) -> None:
-        bits = self.design.format(Quantity.SIGNAL).bits
-        targets = self.hierarchy.slices("target_{}", self.hierarchy.outputs, bits)
-        self.value = self.given("given", targets[self.unit.rows])
+        targets = self.hierarchy.slices("target_{}", self.hierarchy.outputs, other_bits)
+        self.value = self.given("given", self.unit.outlets[0].format, targets[self.unit.rows])
 
 
 class InputWriter(TerminalWriter):
     def prepare(self, received: list[tuple[str, Value]]) -> None:
-        module, form = self.module, self.design.format(Quantity.GRADIENT)
+        module, rows, inputs = self.module, self.unit.rows, self.hierarchy.inputs
+        tensor = next(each for each in inputs if rows[0] < each.own.stop)
+        form = tensor.other
 
-        def own(port: str, width: int) -> Connection:
-            return self.hierarchy.slices(port, self.hierarchy.inputs, width)[self.unit.rows]
+        def own(port: str, width: Callable[[Tensor], int]) -> Connection:
+            return self.hierarchy.slices(port, inputs, width)[rows]
 
-        self.value = self.given("given", own("in_{}", self.design.format(Quantity.SIGNAL).bits))
-        module.port("output", "result", form.bits, own("gradient_{}", form.bits))
-        module.port("output", "arrived", 1, own("arrived_{}", 1))
+        self.value = self.given("given", tensor.format, own("in_{}", own_bits))
+        module.port("output", "result", form.bits, own("gradient_{}", other_bits))
+        module.port("output", "arrived", 1, own("arrived_{}", lambda _: 1))
         arrived, result = "1'b0", literal(0, form.bits)
         for strobe, gradient in received:
             arrived = module.read(strobe)
@@ -62,22 +65,26 @@ class ParameterWriter(TerminalWriter):
 
     def prepare(self, received: list[tuple[str, Value]]) -> None:
         module, design, rows = self.module, self.design, self.unit.rows
-        form, bits = design.format(Quantity.WEIGHT), design.address_bits
+        form, bits = self.unit.outlets[0].format, design.address_bits
         initial = self.tied(
             "at_reset", form.bits, design.words(design.parameters[rows], form.fraction)
         )
         own, address = self.tied("own_address", bits, rows), module.shared("address", bits)
-        store, data = module.shared("store"), module.shared("write_data", form.bits)
-        module.port("output", "present", form.bits, "weights[" + texts(rows) + "]")
+        store, data = (
+            module.shared("store"),
+            module.port("input", "write_data", design.weight_bits, "write_data"),
+        )
+        module.port("output", "present", design.weight_bits, "weights[" + texts(rows) + "]")
         weight = module.read(module.wire("weight", form.bits, kind="reg"))
         self.value = word_on(weight, form)
         changes = [f"if (reset) {weight} <= {initial};"]
-        changes.append(f"else if ({store} && {address} == {own}) {weight} <= {data};")
+        written = module.read(data, form.bits - 1)
+        changes.append(f"else if ({store} && {address} == {own}) {weight} <= {written};")
         if self.unit.trains:
-            descended = self.path.word(self._descended(self._summed(*received[0])), form)
+            descended = self.path.word(self._descended(self._summed(*received[0]), form), form)
             changes.append(f"else if (step) {weight} <= {descended};")
         module.add("always @(posedge clk)", *(f"    {line}" for line in changes))
-        module.add(f"assign present = {weight};")
+        module.add(f"assign present = {self.path.text(self.value, design.weight_bits)};")
 
     def _summed(self, strobe: str, gradient: Value) -> Value:
         """The exact sum of a batch's gradients."""
@@ -92,46 +99,51 @@ class ParameterWriter(TerminalWriter):
         )
         return replace(total, net=net)
 
-    def _descended(self, total: Value) -> Value:
+    def _descended(self, total: Value, form: Format) -> Value:
         """As `fixed.descended`."""
         multiplier, shift = self.design.training.optimiser.fixed_rate()
         self.module.add(f"// SGD at a rate of {multiplier} / 2**{shift}")
-        change = self.rounded(
-            self.path.product(constant(multiplier, shift), total),
-            Quantity.WEIGHT,
-            self.design.arithmetic.carried.fraction + shift,
-            lambda: self.draw(self.module.shared("update_stream", DRAW_BITS), 0),
-        )
-        return self.limited(self.path.difference(self.value, change), Quantity.WEIGHT)
+
+        def draw() -> Value:
+            stream = self.module.shared("update_stream", DRAWN_BITS)
+            return self.salted(stream, "salt", salt(self.unit.rows.astype(np.int64)))
+
+        exact = self.path.product(constant(multiplier, shift), total)
+        change = self.rounded(exact, form, draw, updating=True)
+        return self.limited(self.path.difference(self.value, change), form)
 
 
 class EvaluatorWriter(TerminalWriter):
     """It also shows the outputs, all together, in the cycle in which it starts."""
 
     def prepare(self, received: list[tuple[str, Value]]) -> None:
-        hierarchy, losses = self.hierarchy, self.design.training.evaluator
         self._ports = [port.name for port in self.unit.array.kind.ports]
-        self._losses = [
-            loss
-            for own, loss in losses_by_output(hierarchy.circuit.netlist, losses)
-            for _ in range(own.start, own.stop)
-        ]
-        bits = self.design.format(Quantity.SIGNAL).bits
-        self._targets = hierarchy.slices("target_{}", hierarchy.outputs, bits)
+        self._outputs = evaluated(self.design.training.chip, self.design.training.evaluator)
+        self._targets = self.hierarchy.slices("target_{}", self.hierarchy.outputs, other_bits)
+        self._exact = cache(self._exact_gradients)
 
     def from_outside(self, result: Result, column: int) -> Value:
-        outputs, loss = len(self._losses), self._losses[column]
+        tensor = next(each for each in self.hierarchy.outputs if column < each.own.stop)
+        place, limits = column - tensor.own.start, self._outputs[tensor.name].limits
+        gradient = self.fitted(self._exact(tensor.name)[place], result, column)
+        if not limits:
+            return gradient
+        ends = (
+            constant(int(each[place]), self.design.arithmetic.carried.fraction) for each in limits
+        )
+        return self.path.restrained(gradient, self.recall(self._ports[column]), *ends)
+
+    def _exact_gradients(self, name: str) -> list[Value]:
+        tensor = next(each for each in self.hierarchy.outputs if each.name == name)
+        columns = range(tensor.own.start, tensor.own.stop)
+        operands = [(self.recall(self._ports[c]), self._target(c, tensor.other)) for c in columns]
+        return self.formulas.run(self._outputs[name].loss.gradient, operands)
+
+    def _target(self, column: int, form: Format) -> Value:
         if self.unit.array.kind.takes_targets:
-            target = self.recall(self._ports[outputs + column])
-        else:
-            given = self.given(f"target{column}_given", self._targets[column])
-            target = self.waited(
-                "target", self.module.shared("launch"), given, np.zeros(1, np.int32)
-            )
-        operands = self.recall(self._ports[column]), target
-        gradient = self.formulas.run(loss.gradient, operands, loss.rule.name)
-        exact = self.design.arithmetic.working.fraction
-        return self.fitted(gradient, result.quantity, exact, self.draw_for(result))
+            return self.recall(self._ports[len(self._targets) + column])
+        given = self.given(f"target{column}_given", form, self._targets[column])
+        return self.waited("target", self.module.shared("launch"), given, np.zeros(1, np.int32))
 
     def write(self) -> VerilogModule:
         module = super().write()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from selfdual.hardware.draws import DRAWN_BITS
 from selfdual.hardware.fixed import Fit, Format
 from selfdual.rtl.module import VerilogModule, literal
 
@@ -166,6 +167,14 @@ class Datapath:
 
         return self.wire("choice", min(ends), max(ends), f, chosen)
 
+    def larger(self, a: Value, b: Value) -> Value:
+        return self.choice(self.less(a, b), b, a)
+
+    def restrained(self, gradient: Value, y: Value, low: Value, high: Value) -> Value:
+        """As `fixed.restrained`."""
+        free = self.choice(self.less(gradient, constant(0)), self.less(y, high), self.less(low, y))
+        return self.choice(free, gradient, constant(0))
+
     def clamped(self, value: Value, low: int, high: int, fraction: int) -> Value:
         least, most = (min(max(end, low), high) for end in value.range(fraction))
         if (least, most) == value.range(fraction):
@@ -189,9 +198,9 @@ class Datapath:
         if fit.if_negative:
             negative = self.less(value, constant(0))
             terms.append(self.choice(negative, constant(fit.if_negative, exact), constant(0)))
-        if fit.draw_mask:
-            bits = self.low_bits(draw(), fit.draw_mask.bit_length())
-            terms.append(replace(bits, fraction=exact - fit.draw_shift))
+        if fit.draws:  # as `draws.rounding_draw`
+            terms.append(self.floor(replace(draw(), fraction=target + DRAWN_BITS), exact))
+            terms.append(constant(int(fit.shift > DRAWN_BITS), target + DRAWN_BITS + 1))
         return self.floor(self.sum(terms), target)
 
     def limited(self, value: Value, form: Format, wraps: bool) -> Value:

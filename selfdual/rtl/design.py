@@ -1,36 +1,27 @@
 """What the hardware needs to know beyond the circuit: formats, cycles and depths."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from selfdual.elements.kinds import ElementKind, Operation
 from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.job import TrainingJob
 from selfdual.errors import InputError, listing
 from selfdual.graph.arrays import Indices
-from selfdual.hardware.fixed import Format, Quantity
+from selfdual.graph.nodes import Basic
+from selfdual.hardware.fixed import ONE, Format
 from selfdual.hardware.settings import Hardware
-from selfdual.rules.losses import squared_error
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, Schedule
 from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.quantities import quantities
-
-# An adder's derivative is exactly 1, which the signals' format may not hold.
-ONE, ONE_FORMAT = len(Quantity), Format(2, 0)
-NO_BITS = Format(0, 0)
+from selfdual.wiring.formats import SignalFormats
 
 
-def check_exportable(
-    hardware: Hardware, optimiser: Optimiser, losses: Iterable[tuple[str, bool]]
-) -> None:
-    """Each loss has its name, and whether it is the built-in one of that name."""
+def check_exportable(hardware: Hardware, optimiser: Optimiser) -> None:
     if not hardware.numbers.formats:
         raise InputError(
             "float64 cannot be exported as Verilog. Give a fixed-point format, "
@@ -46,11 +37,6 @@ def check_exportable(
         raise InputError(f"The optimiser '{optimiser.name}' {refusal}")
     if used := [name for name in ("l1", "l2") if any(_strengths(getattr(optimiser, name)))]:
         raise InputError(f"Regularisation ({listing(used)}) {refusal}")
-    if others := [name for name, ours in losses if not (ours and name == squared_error.rule.name)]:
-        raise InputError(
-            f"The loss '{others[0]}' cannot be exported as Verilog. To go on with the squared "
-            "error, give --loss squared-error."
-        )
 
 
 def _strengths(setting: float | dict[str, float]) -> Iterable[float]:
@@ -71,37 +57,43 @@ class Design:
 
     @cached_property
     def arithmetic(self) -> Fixed:
-        return Fixed(self.training.chip.hardware.numbers)
+        found = self.training.chip.arithmetic
+        assert isinstance(found, Fixed)
+        return found
 
     @cached_property
     def parameters(self) -> Words:
         """The network's own, on the engines' scale."""
-        return self.arithmetic.encode(self.circuit.netlist.flat_parameters(), Quantity.WEIGHT)[0]
+        return self.training.chip.encode(self.circuit.netlist.flat_parameters(), Basic.parameter)[0]
 
     @property
     def address_bits(self) -> int:
         return max(len(self.parameters) - 1, 1).bit_length()
 
-    def format(self, quantity: Quantity) -> Format:
-        return self.arithmetic.formats[quantity]
+    def terminal_formats(self, part: Basic) -> list[Format]:
+        """Of each tensor of inputs, parameters or targets."""
+        return [link.forward for _, link in self.training.chip.terminals(part)]
+
+    def terminal_words(self, carried: Words, part: Basic) -> Words:
+        """Flat inputs, parameters or targets as they are on their wires."""
+        fractions = np.zeros(carried.shape[-1], np.int64)
+        for own, link in self.training.chip.terminals(part):
+            fractions[own] = link.forward.fraction
+        return self.words(carried, fractions)
+
+    @property
+    def weight_bits(self) -> int:
+        """Of the port through which they are loaded and read."""
+        return max((each.bits for each in self.terminal_formats(Basic.parameter)), default=1)
 
     def words(self, carried: Words, fraction: Any) -> Words:
         """Words on the engines' scale as they are on wires with so many fraction bits."""
         return np.asarray(carried >> (self.arithmetic.carried.fraction - fraction))
 
     @cached_property
-    def formats(self) -> list[Format]:
-        """Of each quantity, and of ONE."""
-        return [*(self.arithmetic.formats.get(each, NO_BITS) for each in Quantity), ONE_FORMAT]
-
-    @cached_property
-    def format_numbers(self) -> NDArray[np.uint8]:
-        """For each signal, the first place of its format in `formats`."""
-        arrays = tuple(
-            replace(array, kind=_with_exact_ones(array.kind)) for array in self.circuit.arrays
-        )
-        firsts = np.array([self.formats.index(each) for each in self.formats], np.uint8)
-        return firsts[quantities(replace(self.circuit, arrays=arrays))]
+    def formats(self) -> SignalFormats:
+        """An adder's derivative is exactly 1, which the signals' format may not hold."""
+        return SignalFormats(self.circuit, self.arithmetic.numbers, ones=ONE)
 
     @cached_property
     def delays(self) -> tuple[Indices, Indices]:
@@ -147,12 +139,3 @@ class Design:
                 start[stage.firings][rows] = begins = arrival[sources].max(axis=1, initial=0)
                 stage.array.by_result(arrival)[stage.results, rows] = (begins + 1) * held
         return start, arrival
-
-
-def _with_exact_ones(kind: ElementKind) -> ElementKind:
-    def marked(result: Any) -> Any:
-        is_one = result.operation is Operation.ONE and result.quantity is not Quantity.STROBE
-        return result._replace(quantity=ONE) if is_one else result
-
-    firings = (replace(each, results=tuple(map(marked, each.results))) for each in kind.firings)
-    return replace(kind, firings=tuple(firings))

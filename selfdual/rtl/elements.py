@@ -14,13 +14,13 @@ import numpy as np
 from selfdual.elements.kinds import Operation, Result
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Indices
-from selfdual.hardware.draws import WORD, Purpose, stream_base
-from selfdual.hardware.fixed import DRAW_BITS, Quantity
+from selfdual.hardware.draws import DRAWN_BITS, HALF_WORD
+from selfdual.hardware.fixed import DRAW_BITS, Format
 from selfdual.rtl.datapath import Datapath, Value, constant, word_on
 from selfdual.rtl.formulas import Formulas
 from selfdual.rtl.hierarchy import ONE_WAY, Hierarchy, Inlet, Unit
 from selfdual.rtl.library import Library
-from selfdual.rtl.module import VerilogModule, joined, literal
+from selfdual.rtl.module import VerilogModule, joined
 from selfdual.rtl.names import Texts, identifier, texts
 from selfdual.wiring.circuit import Stage
 
@@ -88,26 +88,22 @@ class ElementWriter:
             )
         return self._kept[key]
 
-    def fitted(self, value: Value, quantity: Quantity, exact: int, draw: Draw) -> Value:
-        return self.limited(self.rounded(value, quantity, exact, draw), quantity)
+    def fitted(self, value: Value, result: Result, column: int) -> Value:
+        form = self.unit.outlets[column].format
+        return self.limited(self.rounded(value, form, lambda: self._draw(result)), form)
 
-    def rounded(self, value: Value, quantity: Quantity, exact: int, draw: Draw) -> Value:
-        """`exact` is the engines' fraction, which decides the bits that a draw fills."""
-        arithmetic = self.design.arithmetic
-        if value.fraction <= arithmetic.formats[quantity].fraction:
+    def rounded(self, value: Value, form: Format, draw: Draw, updating: bool = False) -> Value:
+        if value.fraction <= form.fraction:
             return value
-        exact = exact if arithmetic.stochastic else value.fraction
-        return self.path.rounded(value, arithmetic.fit(quantity, exact), exact, draw)
+        fit = self.design.arithmetic.fit(form, value.fraction, updating)
+        return self.path.rounded(value, fit, value.fraction, draw)
 
-    def limited(self, value: Value, quantity: Quantity) -> Value:
-        wraps = self.design.arithmetic.numbers.overflow == "wrap"
-        return self.path.limited(value, self.design.format(quantity), wraps)
+    def limited(self, value: Value, form: Format) -> Value:
+        return self.path.limited(value, form, self.design.arithmetic.numbers.overflow == "wrap")
 
-    def draw(self, stream: str, first_key: int) -> Value:
-        """As `draws.draw`, with keys that count up along the array's rows."""
-        row = self.tied("row", DRAW_BITS, self.unit.rows)
-        word = self._mixed(f"{stream} + {row} + {literal(first_key, DRAW_BITS)}")
-        return Value(word, 0, WORD, 0)
+    def salted(self, stream: str, name: str, salts: np.ndarray) -> Value:
+        salt = self.tied(name, DRAWN_BITS, salts)
+        return self.path.wire("draw", 0, HALF_WORD, 0, lambda _: f"{stream} ^ {salt}")
 
     def tied(self, name: str, width: int, words: np.ndarray) -> str:
         """An input that each instance ties to a number of its own."""
@@ -134,7 +130,7 @@ class ElementWriter:
         module, design, rows = self.module, self.design, self.unit.rows
         self.stage, self.start = stage, design.start[stage.firings][rows]
         self._recalled = {}
-        self._stream = cache(self._make_stream)
+        self._samples = cache(self._count_samples)
         module.add("", f"// Firing: {identifier(stage.firing.name)}")
         self.fire = module.wire("fire", 1, self._trigger())
         values = {}
@@ -162,7 +158,7 @@ class ElementWriter:
         return self.module.setting(label, self.design.depth(born, self.start))
 
     def _make(self, result: Result, column: int) -> Value:
-        path, arithmetic = self.path, self.design.arithmetic
+        path = self.path
         if result.operation is Operation.ONE:
             return constant(1)
         operands = [self.recall(name) for name in result.operands]
@@ -171,38 +167,37 @@ class ElementWriter:
                 path.choice(operands[1], operands[0], constant(0)) if operands[1:] else operands[0]
             )
         if result.operation is Operation.PRODUCT:
-            value, exact = path.product(*operands), 2 * arithmetic.carried.fraction
+            value = path.product(*operands)
         elif result.operation is Operation.SUM:
-            value, exact = path.sum(operands), arithmetic.carried.fraction
+            value = path.sum(operands)
         elif result.program:
-            value = self.formulas.run(result.program, operands, self.unit.title)
-            exact = arithmetic.working.fraction
+            (value,) = self.formulas.run(result.program, [operands])
         else:
             return self.from_outside(result, column)
-        return self.fitted(value, result.quantity, exact, self.draw_for(result))
+        return self.fitted(value, result, column)
 
-    def draw_for(self, result: Result) -> Draw:
-        return lambda: self.draw(self._stream(), int(self.unit.array.signal(result.name)[0]))
+    def _draw(self, result: Result) -> Value:
+        """What is made from parameters alone goes by the first sample of the batch."""
+        module, keys = self.module, self.design.training.chip.rounding_keys
+        signals = self.unit.array.signal(result.name)[self.unit.rows]
+        name = self.unit.array.kind.registers[result.name]
+        once = module.setting(f"once{name}", keys.once[signals])
+        sample = first = "" if once == "0" else module.shared("first_sample", DRAW_BITS)
+        if once != "1":
+            sample = f"({once} > 0 ? {first} : {self._samples()})" if first else self._samples()
+        word = f"{self.tied(f'site{name}', DRAW_BITS, keys.sites[signals])} + {sample}"
+        stream = module.place(self.library.part("scramble"), DRAWN_BITS, "stream", word=word)
+        return self.salted(module.read(stream), f"salt{name}", keys.salts[signals])
 
-    def _make_stream(self) -> str:
-        """A firing counts its samples. What is held goes by the first sample of the batch."""
+    def _count_samples(self) -> str:
         module = self.module
-        held = module.setting(f"held_{identifier(self.stage.firing.name)}", self.start < 0)
-        first = "" if held == "0" else module.shared("first_sample", DRAW_BITS)
-        sample = first
-        if held != "1":
-            sample = module.read(module.wire("sample", DRAW_BITS, kind="reg"))
-            module.add(
-                "always @(posedge clk)",
-                f"    if (reset) {sample} <= 0;",
-                f"    else if ({module.read(self.fire)}) {sample} <= {sample} + 1;",
-            )
-            sample = f"({held} > 0 ? {first} : {sample})" if first else sample
-        base = stream_base(self.design.training.chip.seed, Purpose.ROUNDING)
-        return module.read(self._mixed(f"{literal(base, DRAW_BITS)} + {sample}"))
-
-    def _mixed(self, word: str) -> str:
-        return self.module.place(self.library.part("mix"), DRAW_BITS, "mixed", word=word)
+        sample = module.read(module.wire("sample", DRAW_BITS, kind="reg"))
+        module.add(
+            "always @(posedge clk)",
+            f"    if (reset) {sample} <= 0;",
+            f"    else if ({module.read(self.fire)}) {sample} <= {sample} + 1;",
+        )
+        return sample
 
     def _send(self, values: dict[int, Value]) -> None:
         module, unit, name = self.module, self.unit, identifier(self.stage.firing.name)

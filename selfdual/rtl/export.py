@@ -2,6 +2,7 @@
 
 from selfdual.data.encoding import DataEncoding
 from selfdual.engines.arithmetic import Words
+from selfdual.graph.nodes import Basic
 from selfdual.rtl.bench import Bench
 from selfdual.rtl.design import Design
 from selfdual.rtl.hierarchy import Hierarchy
@@ -28,6 +29,12 @@ def exported(
         bench=bench,
         ports=top_ports(hierarchy),
         code=_code,
+        losses=" and ".join(
+            dict.fromkeys(_code(x.rule.name) for x in design.training.evaluator.values())
+        ),
+        weights=dict(
+            zip(netlist.parameters, design.terminal_formats(Basic.parameter), strict=True)
+        ),
     )
     library.files["README.md"] = [readme]
     return library, bench

@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
-from selfdual.errors import InputError
 from selfdual.rtl.datapath import Datapath, Value, constant
 from selfdual.rtl.library import Library
 from selfdual.rtl.module import literal
 from selfdual.rules.expression import Op
 from selfdual.rules.program import Program
-from selfdual.rules.segments import CURVES, Working, along, knots
+from selfdual.rules.segments import Working, along, knots
 
 
 class Formulas:
@@ -31,22 +31,31 @@ class Formulas:
             Op.HOLD: lambda a: a,
         }
 
-    def run(self, program: Program, operands: Sequence[Value], owner: str) -> Value:
-        """The program's result, not yet rounded."""
+    def run(self, program: Program, signals: Sequence[Sequence[Value]]) -> list[Value]:
+        """The program's result for each of these sets of operands, not yet rounded.
+
+        A loss's totals and maxima run over them all.
+        """
         words = self.working.encode(program.constants).tolist()
-        registers = [*operands, *(constant(word, self.working.fraction) for word in words)]
+        constants = ([constant(word, self.working.fraction)] * len(signals) for word in words)
+        registers: list[Sequence[Value]] = [*zip(*signals, strict=True), *constants]
+        largest = {}  # the register that holds each one's maximum
         for op, numbers in program.steps:
             arguments = [registers[number] for number in numbers]
-            if op in self._steps:
-                registers.append(self._saturated(self._steps[op](*arguments)))
-            elif op < CURVES:
-                registers.append(self._curve(op, *arguments))
+            if op is Op.TOTAL:
+                total = reduce(lambda a, b: self._saturated(self.path.sum([a, b])), *arguments)
+                found = [total] * len(signals)
+            elif op is Op.LARGEST:
+                largest[numbers[0]] = len(registers)
+                found = [_paired(self.path.larger, *arguments)] * len(signals)
+            elif op in self._steps:
+                found = [self._saturated(x) for x in map(self._steps[op], *arguments, strict=True)]
             else:
-                raise InputError(
-                    f"The rule of '{owner}' cannot be exported: its primitive "
-                    f"'{op.name.lower()}' has no hardware form. Write the rule without it."
-                )
-        return registers[program.results[0]]
+                found = [self._curve(op, x) for x in arguments[0]]
+            if op is Op.SUBTRACT and largest.get(numbers[0]) == numbers[1]:  # which halves a table
+                found = [self.path.within(x, min(x.low, -1), 0, x.fraction, "below") for x in found]
+            registers.append(found)
+        return list(registers[program.results[0]])
 
     def _saturated(self, value: Value) -> Value:
         return self.path.clamped(value, -self.working.top, self.working.top, self.working.fraction)
@@ -151,3 +160,8 @@ class Formulas:
         )
         both = module.place(child, width, "entry", address=address)
         return replace(left, net=both, lsb=rise.width), replace(rise, net=both)
+
+
+def _paired(join: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:
+    half = len(values) // 2
+    return join(_paired(join, values[:half]), _paired(join, values[half:])) if half else values[0]

@@ -1,6 +1,6 @@
 """Which elements share a module, and what the top level calls its instances, nets and ports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -9,10 +9,10 @@ import numpy as np
 
 from selfdual.elements.kinds import Duty, Operation, Port, Role
 from selfdual.errors import InputError
-from selfdual.graph.arrays import Indices, size_of, unflatten
+from selfdual.graph.arrays import Indices
 from selfdual.graph.names import Shape
 from selfdual.graph.nodes import Basic
-from selfdual.hardware.fixed import Format, Quantity, span
+from selfdual.hardware.fixed import Format, span
 from selfdual.rtl.design import Design
 from selfdual.rtl.names import Identifiers, Texts, indices, texts
 from selfdual.wiring.circuit import UNCONNECTED, ElementArray
@@ -60,10 +60,19 @@ class Tensor(NamedTuple):
     shape: Shape
     format: Format
     own: slice  # among the flat inputs or outputs
+    other: Format  # of an input's gradients, or of an output's targets
 
     @property
     def size(self) -> int:
         return int(self.own.stop - self.own.start)
+
+
+def own_bits(tensor: Tensor) -> int:
+    return tensor.format.bits
+
+
+def other_bits(tensor: Tensor) -> int:
+    return tensor.other.bits
 
 
 class Hierarchy:
@@ -101,32 +110,43 @@ class Hierarchy:
                     self.inlet_nets[self.opposite[inlet.numbers]] = bus
         self.inlet_nets[one_way] = self.signal_nets[source[one_way]]
 
-        arriving = design.format_numbers[source[circuit.output_inlets]]
-        self.outputs = self._tensors(netlist.outputs, arriving)
+        table, numbers = design.formats.table, design.formats.numbers
+        chip, arriving = design.training.chip, numbers[source[circuit.output_inlets]]
+        self.outputs = self._tensors(
+            netlist.outputs,
+            [
+                (own, [table[n] for n in np.unique(arriving[own])], link.forward)
+                for own, link in chip.terminals(Basic.output)
+            ],
+        )
         self.inputs = self._tensors(
-            netlist.inputs, np.full(size_of(netlist.inputs), Quantity.SIGNAL)
+            netlist.inputs,
+            [(own, [link.forward], link.backward) for own, link in chip.terminals(Basic.input)],
         )
 
-    def slices(self, port: str, tensors: list[Tensor], width: int) -> Texts:
+    def slices(self, port: str, tensors: list[Tensor], width: Callable[[Tensor], int]) -> Texts:
         """For each flat input or output, its bits in the port whose name `port` formats."""
         return np.concatenate(
             [
-                f"{port.format(t.identifier)}[" + texts(np.arange(t.size) * width) + f" +: {width}]"
+                f"{port.format(t.identifier)}["
+                + texts(np.arange(t.size) * width(t))
+                + f" +: {width(t)}]"
                 for t in tensors
             ]
         )
 
-    def _tensors(self, shapes: dict[str, Shape], formats: np.ndarray) -> list[Tensor]:
-        scope, tensors = Identifiers(), []
-        for name, places in unflatten(np.arange(len(formats)), shapes).items():
-            if places.size:
-                own = slice(int(places.flat[0]), int(places.flat[-1]) + 1)
-                form = span(self.design.formats[each] for each in np.unique(formats[own]))
-                tensors.append(Tensor(name, scope.fresh(name), shapes[name], form, own))
-        return tensors
+    def _tensors(
+        self, shapes: dict[str, Shape], formats: list[tuple[slice, list[Format], Format]]
+    ) -> list[Tensor]:
+        scope = Identifiers()
+        return [
+            Tensor(name, scope.fresh(name), shape, span(forms), own, other)
+            for (name, shape), (own, forms, other) in zip(shapes.items(), formats, strict=True)
+            if own.stop > own.start
+        ]
 
     def _units(self, array: ElementArray) -> Iterator[Unit]:
-        circuit, kind, numbers = self.circuit, array.kind, self.design.format_numbers
+        circuit, kind, numbers = self.circuit, array.kind, self.design.formats.numbers
         operations = {result.operation for result in kind.results}
         if kind.duty is Duty.TERMINAL and kind.ports:
             return  # its ports go into the inputs' and parameters' own modules
@@ -148,9 +168,12 @@ class Hierarchy:
             trains[update.parameters] = present[update.parameters, 0]
 
         instances = self._instances(array)
-        for same in alike(np.column_stack([carried, answers, read, trains])):
+        made = array.by_result(numbers).T
+        # An input's port for its gradient has that tensor's format, even if none arrives.
+        tensor = circuit.netlist.group_of(array.origin) * (Operation.INPUT in operations)
+        for same in alike(np.column_stack([carried, answers, read, trains, made, tensor])):
             rows = np.arange(len(array), dtype=np.int32)[same]
-            scope, first, formats = Identifiers(), rows[0], self.design.formats
+            scope, first, formats = Identifiers(), rows[0], self.design.formats.table
             own = [
                 Inlet(
                     # A bus is the element's output as much as its gradient's way in.

@@ -6,11 +6,11 @@ from typing import Any
 
 import jinja2
 
-from selfdual.hardware.draws import MULTIPLIERS
+from selfdual.hardware.draws import SHIFTS
 from selfdual.rtl.module import vector
 from selfdual.rtl.names import Identifiers, identifier
 
-PARTS = ("timer", "queue", "mix", "control")
+PARTS = ("timer", "queue", "scramble", "control")
 
 type Files = dict[str, Iterable[str]]  # by name, the text in blocks
 
@@ -24,7 +24,7 @@ def _templates() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    templates.globals.update(vector=vector, multipliers=MULTIPLIERS)
+    templates.globals.update(vector=vector, shifts=SHIFTS)
     return templates
 
 

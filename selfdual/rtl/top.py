@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from selfdual.hardware.draws import Purpose, stream_base
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.draws import Purpose, site
 from selfdual.rtl.boundary import module_of
 from selfdual.rtl.elements import bus_width
 from selfdual.rtl.hierarchy import ONE_WAY, Hierarchy, Unit
@@ -30,7 +29,6 @@ class TopPort(NamedTuple):
 
 def top_ports(hierarchy: Hierarchy) -> list[TopPort]:
     design = hierarchy.design
-    signal, gradient, weight = (design.format(q) for q in list(Quantity)[:3])
     ports = [
         ("input", "clk", 1, "One tick is one cycle. Everything happens on the rising edge."),
         ("input", "reset", 1, "Synchronous. Returns the parameters to the network's own values."),
@@ -41,11 +39,21 @@ def top_ports(hierarchy: Hierarchy) -> list[TopPort]:
         ("input", "update", 1, "Take an SGD step with the summed gradients, and clear them."),
         ("input", "write", 1, "Load `write_data` into the parameter at `address`."),
         ("input", "address", design.address_bits, "A parameter's number."),
-        ("input", "write_data", weight.bits, f"Format {weight}."),
-        ("output", "read_data", weight.bits, "The parameter at `address`, in the same cycle."),
+        (
+            "input",
+            "write_data",
+            design.weight_bits,
+            "A word in that parameter's format, in the lowest bits.",
+        ),
+        (
+            "output",
+            "read_data",
+            design.weight_bits,
+            "The parameter at `address`, in the same cycle.",
+        ),
     ]
     for t in hierarchy.inputs:
-        name, n = t.identifier, t.size
+        name, n, signal, gradient = t.identifier, t.size, t.format, t.other
         ports += [
             ("input", f"in_{name}", n * signal.bits, f"Inputs: {n:,} of format {signal}."),
             ("output", f"gradient_{name}", n * gradient.bits, f"Their gradients, in {gradient}."),
@@ -56,7 +64,7 @@ def top_ports(hierarchy: Hierarchy) -> list[TopPort]:
         name, n = t.identifier, t.size
         ports += [
             ("output", f"out_{name}", n * t.format.bits, f"Outputs: {n:,} of format {t.format}."),
-            ("input", f"target_{name}", n * signal.bits, f"Their targets, in {signal}."),
+            ("input", f"target_{name}", n * t.other.bits, f"Their targets, in {t.other}."),
         ]
     return [TopPort(*port) for port in ports]
 
@@ -73,9 +81,8 @@ def write_modules(hierarchy: Hierarchy, library: Library) -> None:
         design=design,
         ports=top_ports(hierarchy),
         control=library.part("control", design=design),
-        weight=design.format(Quantity.WEIGHT),
-        mix=library.part("mix") if "update_stream" in shared else None,
-        update_base=stream_base(design.training.chip.seed, Purpose.UPDATE_ROUNDING),
+        scramble=library.part("scramble") if "update_stream" in shared else None,
+        update_base=site(design.training.chip.seed, Purpose.UPDATE_ROUNDING),
         unused=[name for name in OPTIONAL if name not in shared],
     )
     library.files[f"{library.top}.v"] = _text(head, hierarchy, modules)

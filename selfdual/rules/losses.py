@@ -30,6 +30,11 @@ class Loss:
         """Whatever their weights."""
         return any(self.rule is each.rule for each in losses)
 
+    @property
+    def pushes(self) -> bool:
+        """Whether it may drive an output past a limit. Squared error's targets lie within."""
+        return not self.is_among([squared_error, given])
+
     @cached_property
     def gradient(self) -> Program:
         return Program.of(self.rule.operands, self.weight * self.rule.partials[0])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from selfdual.graph.arrays import Indices, Mask
 from selfdual.timing.schedule import HELD, NEVER, Schedule
 from selfdual.wiring.circuit import ElementArray, weighed
+from selfdual.wiring.formats import SignalFormats
 
 
 class Holding(NamedTuple):
@@ -82,14 +83,14 @@ def stored(schedule: Schedule, interval: int | None = None, samples: int | None 
     return Stored(values + parameters, parameters, max(depth, min(parameters, 1)))
 
 
-def stored_bits(schedule: Schedule, bits: Indices, interval: int | None = None) -> int:
-    """The same storage as `stored` counts, given the width of each signal."""
-    circuit, total = schedule.circuit, 0
+def stored_bits(schedule: Schedule, formats: SignalFormats, interval: int | None = None) -> int:
+    """The same storage as `stored` counts."""
+    total = 0
     for holding in holdings(schedule):
         array, first = holding.array, holding.registers.start - len(holding.array.kind.ports)
         if first < 0:
-            widths = bits[array.by_port(circuit.source)[:, holding.registers]]
+            widths = array.by_port(formats.inlet_bits)[:, holding.registers]
         else:
-            widths = array.by_result(bits)[first, :, None]
+            widths = array.by_result(formats.bits)[first, :, None]
         total += weighed((holding.depths(interval) + holding.parameters()) * widths, holding.copies)
     return total

@@ -123,7 +123,7 @@ class Diagnosis:
     def _overflowing(self) -> Quantity:
         arithmetic = self.plan.chip.arithmetic
         assert isinstance(arithmetic, Fixed)
-        weights = arithmetic.formats[Quantity.WEIGHT]
+        weights = arithmetic.numbers.formats[Quantity.WEIGHT]
         if self._trace(self.plan.chip, forward_only=True).overflows.any():
             return Quantity.SIGNAL
         at_limit = np.abs(self.weights).max() >= 0.9 * weights.high / 2**weights.fraction

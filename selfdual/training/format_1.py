@@ -30,6 +30,7 @@ def recipe_from(manifest: dict[str, Any], netlist: Netlist) -> Recipe:
         recipe,
         pruning=_pruning(netlist, recipe, saved[digests.PRUNING]),
         loss_weights=weights if len(set(weights)) > 1 or not math.isclose(sum(weights), 1) else (),
+        draws_by_signal=True,
         scale=recipe.coding.scaling != Scaling(),
         automatic=("rate",) if math.log2(recipe.optimiser.rate).is_integer() else (),
     )

@@ -9,7 +9,7 @@ from selfdual.engines.chip import Chip
 from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Trainer, TrainingJob
 from selfdual.graph.arrays import Floats
-from selfdual.hardware.fixed import Quantity
+from selfdual.graph.nodes import Basic
 from selfdual.netlist.netlist import Netlist
 from selfdual.training.probes import Forward
 from selfdual.training.scores import Scorer
@@ -64,11 +64,11 @@ class TrainingPlan:
     @cached_property
     def loaded(self) -> dict[str, tuple[Words, int]]:
         """What is put on the chip as words, and how many of each were saturated."""
-        encode = self.chip.arithmetic.encode
+        encode = self.chip.encode
         return {
-            "inputs": encode(self.inputs, Quantity.SIGNAL),
-            "targets": encode(self.targets, Quantity.SIGNAL),
-            "starting weights": encode(self.netlist.flat_parameters(), Quantity.WEIGHT),
+            "inputs": encode(self.inputs, Basic.input),
+            "targets": encode(self.targets, Basic.output),
+            "starting weights": encode(self.netlist.flat_parameters(), Basic.parameter),
         }
 
     def words(self, rows: Rows | slice = slice(None)) -> tuple[Words, Words]:

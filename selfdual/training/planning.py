@@ -61,6 +61,7 @@ def make_plan(
     aims = aims_of(netlist, wiring.losses, data, recipe)
     if "loss" in recipe.automatic:
         recipe = recipe.with_losses(aims.terms)
+    recipe = replace(recipe, draws_by_signal=False)
     if not earlier:
         recipe = replace(recipe, split_seed=recipe.seed)
     rows = _split(netlist, data, aims, recipe, earlier.seen if earlier else None)

@@ -28,7 +28,7 @@ FORMAT = 2
 FILE = "run.npz"
 # The digests stand for these, or they change no result.
 FREE_ON_RESUMING: Any = dict.fromkeys(
-    ("epochs", "coding", "automatic", "loss_weights", "short_batch"), True
+    ("epochs", "coding", "automatic", "loss_weights", "short_batch", "draws_by_signal"), True
 ) | {"losses": {"__all__": {"rule"}}}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 

@@ -1,14 +1,15 @@
 """The loss and the metrics by which training is watched."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
 
 from selfdual.data.encoding import OutputEncoding, marked
-from selfdual.engines.job import losses_by_output
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Floats
 from selfdual.netlist.netlist import Netlist
@@ -62,8 +63,8 @@ class Scorer:
 
     @cached_property
     def _columns(self) -> dict[str, slice]:
-        spans = (own for own, _ in losses_by_output(self.netlist, self.evaluator))
-        return dict(zip(self.netlist.outputs, spans, strict=True))
+        starts = accumulate(map(math.prod, self.netlist.outputs.values()), initial=0)
+        return dict(zip(self.netlist.outputs, starmap(slice, pairwise(starts)), strict=True))
 
     def _metrics(self, y: Floats, target: Floats, encoding: OutputEncoding) -> dict[str, Any]:
         found: dict[str, Any]

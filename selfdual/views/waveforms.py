@@ -11,7 +11,7 @@ from vcd import VCDWriter
 from selfdual.engines.chip import Chip
 from selfdual.files import FilePath, replacing
 from selfdual.graph.arrays import Floats
-from selfdual.hardware.fixed import Format, Quantity
+from selfdual.hardware.fixed import STROBE, Format
 from selfdual.timing.schedule import HELD
 from selfdual.views.tables import shown
 from selfdual.views.traces import Traces
@@ -30,6 +30,7 @@ def write_vcd(path: FilePath, traces: Traces, chip: Chip) -> None:
     pieces = traces.pieces()
     first = next(pieces)
     formats = _formats(traces, chip, first[1][0])
+    mixed = chip.hardware.numbers.layer or chip.hardware.numbers.products
     scales = [each and 2**each.fraction for each in formats]
 
     def word(column: int, value: float) -> Any:
@@ -44,6 +45,8 @@ def write_vcd(path: FilePath, traces: Traces, chip: Chip) -> None:
             start = word(column, first[1][0, column]) if held else None
             kind, bits = ("wire", form.bits) if form else ("real", None)
             buses.append(writer.register_var(scope, role, kind, bits, init=start))
+            if form and mixed:
+                writer.register_var(scope, f"{role}_fraction", "parameter", 8, init=form.fraction)
             strobes.append(writer.register_var(scope, f"{role}_strobe", "wire", 1, init=0))
         for tick, column, arrives, value in _changes(traces, chain([first], pieces)):
             writer.change(strobes[column], tick, arrives)
@@ -77,23 +80,25 @@ def _changes(traces: Traces, pieces: Iterator[Any]) -> Iterator[tuple[int, int, 
 
 def _formats(traces: Traces, chip: Chip, first: Floats) -> list[Format | None]:
     """Of each column; None in float64."""
-    if not (formats := chip.hardware.numbers.formats):
+    if not chip.hardware.numbers.formats:
         return [None] * len(first)
     found: list[Format | None] = []
-    for quantity, value in zip(
-        chip.quantities[chip.circuit.source[traces.inlets]].tolist(), first.tolist(), strict=True
+    for signal, value in zip(
+        chip.circuit.source[traces.inlets].tolist(), first.tolist(), strict=True
     ):
-        form = formats.get(Quantity(quantity), ONE_BIT)
+        form = ONE_BIT if chip.formats[signal] == STROBE else chip.formats[signal]
         # An adder's derivative is exactly 1, even in a format that ends just short of it.
         wider = form is not ONE_BIT and value * 2**form.fraction > form.high
-        found.append(Format(form.bits + wider, form.fraction))
+        found.append(Format(form.fraction + 2 if wider else form.bits, form.fraction))
     return found
 
 
 def _comment(chip: Chip) -> str:
-    formats = chip.hardware.numbers.formats.items()
-    numbers = ", ".join(f"{quantity.name.lower()}s {form}" for quantity, form in formats)
-    return f"{chip.circuit.title} circuit; 1 ns is one tick; {numbers or 'float64'}"
+    numbers = chip.hardware.numbers
+    told = ", ".join(f"{each.name.lower()}s {form}" for each, form in numbers.formats.items())
+    if numbers.layer or numbers.products:
+        told = "each value has its fraction bits beside it"
+    return f"{chip.circuit.title} circuit; 1 ns is one tick; {told or 'float64'}"
 
 
 def _scopes(traces: Traces) -> Iterator[tuple[str, ...]]:

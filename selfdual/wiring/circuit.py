@@ -5,7 +5,7 @@ each element) and *inlets* (one for each port). An inlet is a link in one direct
 """
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -17,7 +17,9 @@ from numpy.typing import NDArray
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Indices, Mask, size_of
+from selfdual.graph.layer_graph import LayerGraph
 from selfdual.graph.names import Pattern
+from selfdual.graph.nodes import Group
 from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.pruning import Pruning
 
@@ -94,6 +96,8 @@ class Copies(NamedTuple):
 
     elements: NDArray[np.int64]
     links: NDArray[np.int64]
+    graph: LayerGraph  # that network's
+    groups: Sequence[Group]  # the one there that each group is taken from
 
 
 class Ends:

@@ -20,12 +20,12 @@ from selfdual.wiring.constructions import CONSTRUCTIONS
 PRUNINGS = None, sd.Pruning(), sd.Pruning(["y"], ["x"])
 
 
-def random_hardware(seed):
+def random_hardware(seed, netlist):
     delays = random_delays(seed) | {"turnaround": int(seed % 4 == 0)}
     if own := delays["element"]:
         delays["element"] = {"layer*": own["x[0]"], "*er": own["layer*"], "y": {"link": 9}}
     storage = {"depth": 2} if seed % 7 == 0 else {}
-    return sd.Hardware.of({"delay": delays, "numbers": random_numbers(seed), "storage": storage})
+    return sd.Hardware.of({"delay": delays, "numbers": random_numbers(seed, netlist), "storage": storage})
 
 
 def assert_counted_as_unrolled(network, pruning, hardware):
@@ -40,12 +40,14 @@ def assert_counted_as_unrolled(network, pruning, hardware):
 def test_random_layers(seed, monkeypatch):
     if seed % 4 < 2:  # so that even small reads go by steps
         monkeypatch.setattr(signals, "FEW", 2)
-    assert_counted_as_unrolled(random_graph(seed), PRUNINGS[seed % 3], random_hardware(seed))
+    netlist = random_graph(seed)
+    assert_counted_as_unrolled(netlist, PRUNINGS[seed % 3], random_hardware(seed, netlist))
 
 
 @pytest.mark.parametrize("seed", range(6))
 def test_random_wiring_by_hand(seed):
-    assert_counted_as_unrolled(random_netlist(seed), PRUNINGS[seed % 3], random_hardware(seed))
+    netlist = random_netlist(seed)
+    assert_counted_as_unrolled(netlist, PRUNINGS[seed % 3], random_hardware(seed, netlist))
 
 
 def test_a_network_in_which_nothing_trains():

@@ -11,7 +11,7 @@ from selfdual.engines import compiled, reference
 from selfdual.engines.chip import Chip
 from selfdual.engines.job import Job, TrainingJob
 from selfdual.graph.arrays import size_of
-from selfdual.hardware.fixed import Quantity
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.settings import Hardware
 from selfdual.rules.losses import cross_entropy, squared_error
 from selfdual.rules.updates import Optimiser
@@ -34,12 +34,12 @@ def job_for(seed, construction, samples=3, **hardware):
     chip = Chip(
         Wiring.of(wire(netlist, construction, prune=seed % 5 == 4)), Hardware.of(hardware), seed
     )
-    encode = chip.arithmetic.encode
+    encode = chip.encode
     return Job(
         chip,
-        encode(netlist.flat_parameters(), Quantity.WEIGHT)[0],
-        encode(rng.normal(size=(samples, size_of(netlist.inputs))), Quantity.SIGNAL)[0],
-        encode(rng.random((samples, size_of(netlist.outputs))), Quantity.SIGNAL)[0],
+        encode(netlist.flat_parameters(), Basic.parameter)[0],
+        encode(rng.normal(size=(samples, size_of(netlist.inputs))), Basic.input)[0],
+        encode(rng.random((samples, size_of(netlist.outputs))), Basic.output)[0],
         {"y": cross_entropy if seed % 2 else squared_error},  # z is an output that the loss ignores
         probes=np.arange(len(chip.circuit.source), dtype=np.int32),
         first_sample=seed,
@@ -53,12 +53,12 @@ def test_on_every_link_in_float64(seed, construction):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_bit_for_bit_in_fixed_point(seed, construction):
-    assert_same_trace(job_for(seed, construction, numbers=random_numbers(seed)))
+    assert_same_trace(job_for(seed, construction, numbers=random_numbers(seed, random_netlist(seed))))
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_with_imperfections(seed, construction):
-    numbers, flaws = random_numbers(seed // 2) if seed % 2 else {}, random_imperfections(seed)
+    numbers, flaws = random_numbers(seed // 2, random_netlist(seed)) if seed % 2 else {}, random_imperfections(seed)
     assert_same_trace(job_for(seed, construction, numbers=numbers, imperfections=flaws))
 
 
@@ -100,7 +100,7 @@ def test_on_the_least_interval_of_a_long_stream(seed, construction):
 
 @pytest.mark.parametrize("seed", range(24))
 def test_on_what_is_learned(seed, construction):
-    numbers = random_numbers(seed) if seed % 4 else {}
+    numbers = random_numbers(seed, random_netlist(seed)) if seed % 4 else {}
     flaws = random_imperfections(seed) if seed >= 16 else {}
     job = job_for(seed, construction, samples=7, numbers=numbers, imperfections=flaws)
     name = ["sgd", "sgd", "sgd", "momentum", "adam"][seed % 5]

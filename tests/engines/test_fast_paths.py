@@ -13,7 +13,8 @@ from selfdual.engines import compiled
 from selfdual.engines.chip import Chip
 from selfdual.engines.compiled import machine
 from selfdual.engines.job import Learned, TrainingJob
-from selfdual.hardware.fixed import Quantity, Rounding
+from selfdual.graph.nodes import Basic
+from selfdual.hardware.fixed import Rounding
 from selfdual.rules.updates import Optimiser
 from selfdual.wiring.wired import Wiring
 
@@ -238,8 +239,8 @@ def test_windows_that_only_look_alike():
 def overflows_in_learning(netlist, x, target, numbers, rate, batch=1):
     chip = Chip(Wiring(netlist), sd.Hardware.of({"numbers": numbers}))
     lesson = TrainingJob(chip, {"y": sd.squared_error}, Optimiser(rate=rate), batch)
-    rows = [chip.arithmetic.encode(each, Quantity.SIGNAL)[0] for each in (x, target)]
-    weights, _ = chip.arithmetic.encode(netlist.flat_parameters(), Quantity.WEIGHT)
+    rows = [chip.encode(*each)[0] for each in ((x, Basic.input), (target, Basic.output))]
+    weights, _ = chip.encode(netlist.flat_parameters(), Basic.parameter)
     return assert_learn_alike(lesson, weights, *rows)
 
 
@@ -260,7 +261,7 @@ def test_one_large_input_keeps_rows_from_being_skipped(rounding, more):
     assert "busy" in compiled.code_for(lesson)
     x, target = np.full((1, 130), 0.01), np.linspace(-0.25, 0.25, 127)[None]
     x[:, -1] = -2.3
-    rows = [chip.arithmetic.encode(each, Quantity.SIGNAL)[0] for each in (x, target)]
+    rows = [chip.encode(*each)[0] for each in ((x, Basic.input), (target, Basic.output))]
     learned = []
     for wiring in chip.wiring, Wiring(netlist, built=chip.circuit, altered=True):  # skips nothing
         learned.append(Learned(np.zeros(131 * 127, int), np.empty((0, 0))))

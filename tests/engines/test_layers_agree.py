@@ -14,7 +14,7 @@ from selfdual.engines.compiled import choosing
 from selfdual.engines.compiled.plan import Task
 from selfdual.engines.job import Job, TrainingJob
 from selfdual.graph.arrays import size_of
-from selfdual.hardware.fixed import Quantity
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist import structure
 from selfdual.rules.losses import smoothed_cross_entropy, squared_error
@@ -31,18 +31,18 @@ seeds = pytest.mark.parametrize("seed", range(40))
 
 def job_for(seed, **hardware):
     netlist, rng = random_graph(seed, layers=2 + seed % 4), np.random.default_rng(seed)
-    numbers = random_numbers(seed) if rng.random() < 0.7 else {}
+    numbers = random_numbers(seed, netlist) if rng.random() < 0.7 else {}
     if numbers.get("rounding") == "stochastic":  # which goes element by element
         numbers["rounding"] = "half-even"
     pruning = [None, None, Pruning(), Pruning(["y"], ["x"])][rng.integers(4)]
     wiring = Wiring(netlist, rng.choice([*CONSTRUCTIONS]), pruning)
     chip = Chip(wiring, Hardware.of({"numbers": numbers, **hardware}))
-    encode, samples = chip.arithmetic.encode, rng.choice([1, 3, 5, 9])
+    encode, samples = chip.encode, rng.choice([1, 3, 5, 9])
     return Job(
         chip,
-        encode(netlist.flat_parameters(), Quantity.WEIGHT)[0],
-        encode(rng.normal(size=(samples, size_of(netlist.inputs))), Quantity.SIGNAL)[0],
-        encode(rng.random((samples, size_of(netlist.outputs))), Quantity.SIGNAL)[0],
+        encode(netlist.flat_parameters(), Basic.parameter)[0],
+        encode(rng.normal(size=(samples, size_of(netlist.inputs))), Basic.input)[0],
+        encode(rng.random((samples, size_of(netlist.outputs))), Basic.output)[0],
         {"y": smoothed_cross_entropy if seed % 2 else squared_error},
     )
 

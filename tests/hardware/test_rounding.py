@@ -37,7 +37,7 @@ def test_a_result_and_an_update_are_rounded_then_limited(dropped, rounding, over
 @pytest.mark.parametrize("dropped", [3, 35])
 def test_stochastic_rounding_goes_up_in_exactly_the_dropped_share_of_draws(dropped):
     fit = Fit.to(FOUR_BITS, 1 + dropped, 1, "stochastic", "saturate")
-    draws = [eighth << (min(dropped, 32) - 3) for eighth in range(8)]
+    draws = [eighth << 29 for eighth in range(8)]
     for eighths in range(-16, 16):
         assert sum(fitted(eighths << (dropped - 3), fit, draw)[0] for draw in draws) == eighths
 

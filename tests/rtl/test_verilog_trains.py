@@ -268,7 +268,7 @@ def test_random_networks_on_random_hardware(seed, tmp_path):
     if not any(layer.startswith("layer") for layer in netlist.layers):
         del delays["element"]
     circuit = sd.wire(netlist, list(CONSTRUCTIONS)[seed % len(CONSTRUCTIONS)], prune=seed % 4 == 3)
-    hardware = {"numbers": random_numbers(seed), "delay": delays}
+    hardware = {"numbers": random_numbers(seed, netlist), "delay": delays}
     stream = {"batch": 1 + seed % 3, "interval": "auto" if seed % 3 else None}
     sd.export_verilog(circuit, tmp_path, hardware=hardware, rate=0.1, seed=seed, **stream)
     assert_passes(tmp_path)

@@ -32,7 +32,7 @@ def choice_for(task: Task, samples: int | None) -> Choice:
     """`samples` is about how many it will run in all, if that is known."""
     hardware, structure = task.chip.hardware, task.chip.netlist.structure
     links, nodes, formats = structure.links, len(structure.graph.nodes), hardware.numbers.formats
-    narrow = formats and all(each.bits <= 16 for each in formats.values())
+    narrow = formats and hardware.numbers.widest <= 16
     vectors = processor.host().vectors(4 if narrow else 8, is_real=not formats)
     regular = _is_regular(task)
     unrolled = not regular or nodes > max(MANY_NODES, links // LINKS_FOR_EACH_NODE)

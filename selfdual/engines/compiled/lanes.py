@@ -288,7 +288,7 @@ class Hash(Lanes):
 
     __add__ = __radd__ = partialmethod(_joined, "add")
     __mul__, __xor__ = partialmethod(_joined, "mul"), partialmethod(_joined, "xor")
-    __rshift__ = partialmethod(_joined, "lshr")
+    __rshift__, __lshift__ = partialmethod(_joined, "lshr"), partialmethod(_joined, "shl")
 
     def __and__(self, mask: int) -> Any:
         return self if mask == WORD else self.low_bits(mask)

@@ -17,7 +17,8 @@ from selfdual.engines.compiled.nests import Array
 from selfdual.engines.compiled.plan import Plan
 from selfdual.engines.compiled.processor import Effort, Processor, compiled
 from selfdual.engines.job import Learned, Overflows
-from selfdual.hardware.draws import Purpose, stream
+from selfdual.graph.arrays import size_of
+from selfdual.hardware.draws import WORD, Purpose, salt, site, site_stream, stream
 
 LINKS_PER_CALL = 2**25  # few enough that Ctrl-C is noticed at once
 CACHE_LINE = 64
@@ -27,12 +28,15 @@ class Machine:
     def __init__(self, plan: Plan, processor: Processor, hurried: bool) -> None:
         self.plan, self.processor, self.hurried, self.hasty = plan, processor, hurried, not hurried
         self.links = (plan.netlist.structure.links + 16) * plan.together
-        for array in (plan.totals, *plan.state):
+        beside = [plan.totals, *plan.state, *filter(None, [plan.salts])]
+        for array in beside:
             array.size = plan.weights.size
         own = (array for array in plan.arrays.values() if array.is_ours and not array.per_sample)
         self.memory = {array.name: aligned(array.size, array.dtype) for array in own}
         self.memory[plan.weights.name][: len(plan.constants)] = plan.constants
-        self._placed = {a: [*self._views(a)] for a in (plan.weights, plan.totals, *plan.state)}
+        self._placed = {array: [*self._views(array)] for array in (plan.weights, *beside)}
+        if plan.salts:
+            self._fill(plan.salts, salt(np.arange(size_of(plan.netlist.parameter_shapes))))
         self._linked: dict[bool, Callable[[dict[str, Words]], Callable[..., None]]] = {}
 
     def run(
@@ -49,9 +53,7 @@ class Machine:
         while True:
             given["overflows"] = overflows = np.zeros(1 + len(plan.netlist.layers), np.int64)
             for array, flat in self._kept(learned):
-                flat = flat >> array.zeros if array.zeros else flat
-                for chosen, own in self._placed[array]:
-                    own[...] = flat[chosen].reshape(own.shape)
+                self._fill(array, flat)
             if self.hasty not in self._linked:
                 self._linked[self.hasty] = self._link(Module(plan, self.hasty))
             call = self._linked[self.hasty](given)
@@ -69,22 +71,29 @@ class Machine:
 
     def copy(self, array: Array, flat: Words) -> Words:
         """Fills `flat` with an array's word for each parameter."""
-        for chosen, own in self._placed[array]:
+        for chosen, own, zeros in self._placed[array]:
+            words = own.astype(np.int64) << zeros if zeros else own
             if isinstance(chosen, slice):
-                flat[chosen].reshape(own.shape)[...] = own
+                flat[chosen].reshape(own.shape)[...] = words
             else:
-                flat[chosen] = own
-        return np.left_shift(flat, array.zeros, out=flat) if array.zeros else flat
+                flat[chosen] = words
+        return flat
+
+    def _fill(self, array: Array, flat: Words) -> None:
+        for chosen, own, zeros in self._placed[array]:
+            words = flat[chosen].reshape(own.shape)
+            own[...] = words >> zeros if zeros else words
 
     def _kept(self, learned: Learned) -> Iterator[tuple[Array, Words]]:
         yield self.plan.weights, learned.parameters
         yield from zip(self.plan.state, learned.state, strict=False)
 
-    def _views(self, array: Array) -> Iterator[tuple[Any, Words]]:
+    def _views(self, array: Array) -> Iterator[tuple[Any, Words, int]]:
         words = self.memory[array.name]
         size = 0 if array.is_uniform else words.itemsize
-        for parameters, shape, first, steps in self.plan.placements:
-            yield parameters, as_strided(words[first:], shape, [step * size for step in steps])
+        for parameters, shape, first, steps, own in self.plan.placements:
+            zeros = own if array is self.plan.weights and own is not None else array.zeros
+            yield parameters, as_strided(words[first:], shape, [s * size for s in steps]), zeros
 
     def _link(self, module: Module) -> Callable[[dict[str, Words]], Callable[..., None]]:
         effort = Effort.ACROSS_NESTS if module.is_joined else Effort.WITHIN_NESTS
@@ -102,8 +111,12 @@ class Machine:
         if name == "begins_batch":
             return places == starts
         own = starts - skipped if name.startswith(("held", "update")) else places
-        purpose = Purpose[name.removeprefix("held_").upper()]
-        return stream(self.plan.task.chip.seed, purpose, first + own)
+        seed, name = self.plan.task.chip.seed, name.removeprefix("held_")
+        if name == "number":
+            return (first + own) & WORD
+        if name == "update_rounding":
+            return site_stream(site(seed, Purpose.UPDATE_ROUNDING), first + own)
+        return stream(seed, Purpose[name.upper()], first + own)
 
     def _cuts(self, samples: int) -> list[int]:
         """Where the calls begin, and the last one ends. None splits samples that go together."""

@@ -3,7 +3,7 @@ the losses, the updates and the records."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,16 +23,17 @@ from selfdual.engines.compiled.nests import (
     Term,
     Total,
     Turns,
+    table,
 )
-from selfdual.engines.compiled.operations import Operations, Site
+from selfdual.engines.compiled.operations import Draw, Operations, Site
 from selfdual.engines.compiled.tiling import Vectors
-from selfdual.engines.job import TrainingJob, Update
+from selfdual.engines.job import Evaluated, TrainingJob, Update
 from selfdual.graph.arrays import Indices, size_of
-from selfdual.hardware.draws import WORD
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.draws import WORD, rounding_draw
+from selfdual.hardware.fixed import Format, restrained
 from selfdual.memory import memory_limit
 from selfdual.rules.expression import Op
-from selfdual.rules.losses import Evaluator, Loss
+from selfdual.rules.losses import Evaluator
 from selfdual.rules.segments import WIDEST, Working, saturated
 
 FEWEST_TOGETHER, MOST_TOGETHER = 4, 64  # samples across the lanes
@@ -57,6 +58,7 @@ class Placement(NamedTuple):
     shape: tuple[int, ...]
     first: int
     steps: tuple[int, ...]
+    zeros: int | None = None  # the low bits that its weights leave out, if not as all others do
 
 
 class Plan:
@@ -74,22 +76,33 @@ class Plan:
         self.steps: list[Nest | Turns] = []
         self.after_batch: list[Nest] = []
         self.placements: list[Placement] = []
+        self.own_zeros: dict[
+            str, int
+        ] = {}  # of the tensors that leave out other bits than the rest
         self.constants = np.empty(0)  # which lie first among the weights
         self.arrays: dict[str, Array] = {}
 
         self.signals = self.array("signals", operations.range())
         self.weights = self.signals  # unless they are given an array of their own
-        self.totals = self.array("totals", operations.range(None, 2 * task.batch))
+        self.totals = self.array("totals", operations.range(times=2 * task.batch))
         self.records, self._working = self.wide("records"), self.wide("working")
         names = task.training.optimiser.state if task.training else ()
         self.state = [self.wide(name) for name in names]
+        self.salts = None  # each weight's, for its draws
+        if self.updates and task.chip.arithmetic.stochastic_updates:
+            self.salts = self.arrays["salts"] = Array("salts", "int16")
 
     def array(self, name: str, words: Range | None) -> Array:
-        self.arrays[name] = Array(name, f"int{words.bits()}" if words else "float64")
+        dtype = f"int{words.bits(words.zeros)}" if words else "float64"
+        self.arrays[name] = Array(name, dtype, zeros=words.zeros if words else 0)
         return self.arrays[name]
 
     def wide(self, name: str) -> Array:
-        return self.array(name, self.operations.range(None, 2**32))
+        return self.array(name, Range(-(2**63), 2**63 - 1) if self.operations.fixed else None)
+
+    def any_word_of(self, array: Array) -> Range | None:
+        words = self.operations.range()
+        return words and words._replace(zeros=array.zeros)
 
     def take(self, array: Array, count: int) -> int:
         """The first of so many new slots, each with a word for every sample."""
@@ -100,8 +113,13 @@ class Plan:
     def at(self, array: Array, slots: Index, words: Range | None) -> Load:
         return Load(array, slots * self.together + Index(0, dict.fromkeys(self.across, 1)), words)
 
-    def signal(self, slots: Index) -> Load:
-        return self.at(self.signals, slots, self.operations.range())
+    def signal(self, slots: Index, *forms: Format) -> Load:
+        return self.at(self.signals, slots, self.operations.range(*forms))
+
+    def weight(self, index: Index, *forms: Format, name: str = "") -> Load:
+        """`name` is the tensor's, if they all belong to one."""
+        array = replace(self.weights, zeros=self.own_zeros.get(name, self.weights.zeros))
+        return Load(array, index, self.operations.range(*forms))
 
     def add(self, name: str, axes: Sequence[Axis], *stores: Store, **more: Any) -> None:
         self.steps.append(self.nest(name, (*axes, *self.across), *stores, **more))
@@ -116,14 +134,13 @@ class Plan:
             array, Index(0, dict.fromkeys(self.across * (not same_in_batch), 1)), Range(0, WORD)
         )
 
-    def data(self, name: str, places: Index) -> Load:
+    def data(self, name: str, places: Index, *forms: Format) -> Load:
         """Of the sample's "inputs" or "targets"."""
         array = Array(name, self.task.chip.arithmetic.dtype, is_ours=False)
         width = size_of(self.netlist.inputs if name == "inputs" else self.netlist.outputs)
         row = Index(listed=((self.of_sample("rows"), width),))
-        quantity = Quantity.SIGNAL if name == "inputs" else None  # a target may be a gradient
         return Load(
-            self.arrays.setdefault(name, array), places + row, self.operations.range(quantity)
+            self.arrays.setdefault(name, array), places + row, self.operations.range(*forms)
         )
 
     def record(self, name: str, axes: Sequence[Axis], places: Index, term: Term) -> None:
@@ -131,8 +148,9 @@ class Plan:
         places += Index(0, dict.fromkeys(self.across, self.records.per_sample))
         self.add(f"{name} record", axes, Store(Load(self.records, places), term))
 
-    def evaluated(self, loss: Loss, axis: Axis, y: Term, target: Term, site: Site) -> Term:
+    def evaluated(self, output: Evaluated, axis: Axis, y: Term, target: Term, site: Site) -> Term:
         """∂F/∂y along an output's axis. The nests for its totals are added."""
+        loss = output.loss
 
         def reducing(op: Op, term: Term, working: Working | None) -> tuple[Term, Term]:
             words = Range(-working.top, working.top) if working else None
@@ -147,9 +165,11 @@ class Plan:
             self.add(f"{loss.rule.name} {op.name.lower()}", [], Store(whole, total))
             return each, whole
 
-        return self.operations.formula(
-            loss.gradient, [y, target], Quantity.GRADIENT, site, reducing
-        )
+        found = self.operations.formula(loss.gradient, [y, target], output.format, site, reducing)
+        if not output.limits:
+            return found
+        ends = (table(each, [axis]) if np.ptp(each) else int(each[0]) for each in output.limits)
+        return Apply(restrained, (found, y, *ends))
 
     @property
     def learns_at_once(self) -> bool:
@@ -158,7 +178,7 @@ class Plan:
 
     def summed(self, name: str, axes: Sequence[Axis], weights: Index, gradient: Term) -> Nest:
         """Adds the samples' gradients to the batch's totals."""
-        total = Load(self.totals, weights, self.operations.range(None, self.task.batch))
+        total = Load(self.totals, weights, self.operations.range(times=self.task.batch))
         return self.nest(name, axes, Store(total, over(self.across, gradient), adds=True))
 
     def learn(
@@ -182,20 +202,22 @@ class Plan:
         if update:
             self.update_after_batch(update, *tensor)
 
-    def moves_weights(self, gradient: Term, axes: Sequence[Axis], factors: Term) -> Term:
+    def moves_weights(self, name: str, gradient: Load, axes: Sequence[Axis], factors: Load) -> Term:
         """Whether SGD moves any weight by this gradient times one of the factors along the axes.
 
         Once learning has settled, most steps round to nothing.
         """
         assert self.task.training
-        fixed, sizes = self.operations.fixed, Apply(_size, (factors,))
-        most = self.spare([], Range(0, -fixed.carried.low) if fixed else None)
+        fixed, sizes, own = self.operations.fixed, Apply(_size, (factors,)), factors.range
+        most = self.spare([], own and Range(0, -own.low, own.zeros))
         # In float64 only a product of 0 is idle, and a sum keeps what is not finite.
         self.add("largest", [], Store(most, Total(tuple(axes), sizes, _larger if fixed else None)))
-        if not fixed:
+        if not (fixed and own and gradient.range):
             return Apply(lambda g, x: g * x != 0.0, (gradient, most))
-        idle = self.operations.largest_idle(self.task.training.optimiser)
-        return Apply(lambda g, x: _size(g) * x > idle, (gradient, most))
+        zeros = gradient.range.zeros, own.zeros
+        settings = self.task.training.optimiser, self.updates[name].formats
+        idle = self.operations.largest_idle(*settings, 2 * fixed.carried.fraction - sum(zeros))
+        return Apply(lambda g, x: _size(g >> zeros[0]) * (x >> zeros[1]) > idle, (gradient, most))
 
     def update_after_batch(self, update: Update, first: int, count: int, keys: int = 0) -> None:
         """By the totals of so many weights in a row."""
@@ -203,7 +225,8 @@ class Plan:
             Index.in_order(axes := [Axis("weight", count)], first),
             Index.in_order(axes, keys),
         )
-        total = Load(self.totals, weights, self.operations.range(None, self.task.batch))
+        words = self.operations.range(update.formats.backward, times=self.task.batch)
+        total = Load(self.totals, weights, words)
         nest, *more = self.updating(update, axes, weights, total, numbers)
         cleared = Store(total, self.operations.zero)
         self.after_batch += nest._replace(stores=(*nest.stores, cleared)), *more
@@ -219,12 +242,14 @@ class Plan:
         """By a batch's gradient. A second nest may follow, for the state that the weights share."""
         assert self.task.training
         operations, chip, name = self.operations, self.task.chip, f"{update.name} update"
-        weight = Load(self.weights, weights, operations.range(Quantity.WEIGHT))
+        weight = self.weight(weights, form := update.formats.forward, name=update.name)
         site = Site(update.layer, may_be_hasty=True)
-        if keys and chip.arithmetic.stochastic:
-            site = site._replace(draw=(self.of_sample("update_rounding", same_in_batch=True), keys))
+        if self.salts:
+            stream = self.of_sample("update_rounding", same_in_batch=True)
+            salts = Load(self.salts, weights, Range(-(2**15), 2**15 - 1))
+            site = site._replace(draw=Draw(rounding_draw, stream, salts))
         if not update.program:
-            new = operations.descended(weight, gradient, self.task.training.optimiser, site)
+            new = operations.descended(weight, gradient, form, self.task.training.optimiser, site)
             return [self.nest(name, axes, Store(weight, new))]
         noise: Term = 0.0
         if keys and (deviation := chip.hardware.imperfections.update_noise):
@@ -233,7 +258,7 @@ class Plan:
         state = [
             Load(a, Index(weights.first) if a.is_uniform else weights, words) for a in self.state
         ]
-        results = operations.updated(update.program, [weight, gradient, noise, *state], site)
+        results = operations.updated(update.program, [weight, gradient, noise, *state], form, site)
         stores = list(map(Store, [weight, *state], results, strict=True))
         own, shared = (
             [s for s in stores if s.to.array.is_uniform == each] for each in (False, True)

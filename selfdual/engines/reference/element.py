@@ -8,6 +8,7 @@ import numpy as np
 from selfdual.elements.kinds import Operation
 from selfdual.elements.process import FORMULA, PASS, PRODUCT, SUM, Process, Steps, Word
 from selfdual.engines.reference.world import World
+from selfdual.hardware.fixed import restrained
 from selfdual.rules.rule import Rule
 from selfdual.timing.schedule import HELD
 from selfdual.wiring.circuit import ElementArray
@@ -56,6 +57,8 @@ class Element(Process):
         self.definition: Any = traced.definition if traced else _as_declared
         self.operands, self.rule = array.kind.operands, traced.rule if traced else None
         self.results = array.kind.results_by_register
+        made = world.formats[array.signals.start + row : array.signals.stop : len(array)]
+        self.formats = [None] * len(array.kind.ports) + made.tolist()  # by register
         self.tasks: list[Task] = []
         self.visits: dict[int, Visit] = {}
         # What all samples share: the words that arrived before tick 0, and the firings on those.
@@ -143,28 +146,28 @@ class Element(Process):
         """Work out one result as this chip does, with its rounding and its flaws."""
         world, visit = self.world, self.visit
         if register is None and (register := next(visit.made)) is None:  # it was pruned
-            return Word(self, None, self.kind.results[0].quantity)
+            return Word(self, None, None)
         if visit.firing < self.loaded:  # it was done before tick 0
             return visit.words[register]  # type: ignore[no-any-return]
         arithmetic, flaws, result = world.arithmetic, world.flaws, self.results[register]
         values = self.recall(operands) if flaws.decays else [word.value for word in operands]
-        quantity, overflows = result.quantity, 0
+        form, overflows = self.formats[register], 0
         draw = arithmetic.stochastic and world.rounding_draw(self.signal(register), visit.sample)
         if operation is PRODUCT:
-            value, overflows = arithmetic.product(values[0], values[1], quantity, draw)
+            value, overflows = arithmetic.product(values[0], values[1], form, draw)
         elif operation is SUM:
-            value, overflows = arithmetic.sum(values, quantity, draw)
+            value, overflows = arithmetic.sum(values, form, draw)
         elif operation is FORMULA and rule:
-            value, overflows = arithmetic.formula(rule.program, values, quantity, draw)
+            value, overflows = arithmetic.formula(rule.program, values, form, draw)
         elif operation is PASS:  # a second operand is a control signal, which may be cut
-            value, quantity = values[0] * (len(values) == 1 or values[1] != 0), operands[0].quantity
+            value = values[0] * (len(values) == 1 or values[1] != 0)
         else:
             value = world.given(operation, self.row, visit.sample)
         if overflows:
             world.count_overflows(self.array.origin[self.row], self.signal(register), overflows)
         if flaws.in_elements:
-            value = flaws.distort(self.number, result, value)
-        word = visit.words[register] = Word(self, value, quantity)
+            value = flaws.distort(self.number, result, value, form)
+        word = visit.words[register] = Word(self, value, form)
         return word
 
     def recall(self, words: Sequence[Word]) -> list[Any]:
@@ -178,20 +181,20 @@ class Element(Process):
         world, visit, first = self.world, self.visit, len(self.kind.ports)
         values, targets = np.array(self.recall(arrived)), world.job.targets[visit.sample]
         targets = values[len(targets) :] if self.kind.takes_targets else targets
-        for own, loss in world.losses:
+        for own, loss, form, limits in world.losses:
             signals = self.signal(first) + np.arange(own.start, own.stop)
             draws = (
                 world.rounding_draw(signals, visit.sample)
                 if world.arithmetic.stochastic
                 else signals
             )
-            quantity, operands = self.results[first].quantity, [values[own], targets[own]]
-            gradients, overflows = world.arithmetic.formula(
-                loss.gradient, operands, quantity, draws
-            )
+            operands = [values[own], targets[own]]
+            gradients, overflows = world.arithmetic.formula(loss.gradient, operands, form, draws)
             world.count_overflows(self.array.origin[self.row], signals, overflows)
+            if limits:
+                gradients = restrained(np.array(gradients), values[own], *limits).tolist()
             visit.words[first + own.start : first + own.stop] = (
-                Word(self, g, quantity) for g in gradients
+                Word(self, g, form) for g in gradients
             )
 
     def signal(self, register: int) -> int:

@@ -6,7 +6,7 @@ from selfdual.elements.kinds import Result, Role
 from selfdual.elements.process import Word
 from selfdual.engines.chip import Chip
 from selfdual.hardware.draws import Purpose, bell, stream
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.fixed import STROBE, Format
 
 
 class Flaws:
@@ -25,19 +25,19 @@ class Flaws:
         if sample is None or not (deviation := self.chip.noise(role)):
             return word.value
         noise = deviation * bell(stream(self.chip.seed, Purpose.NOISE, sample), inlet)
-        return self.arithmetic.disturb(word.value, 1.0, noise, word.quantity)
+        return self.arithmetic.disturb(word.value, 1.0, noise, word.form)
 
     def decayed(self, word: Word, now: int) -> Any:
         """What is left of a stored word. Parameters and strobes do not decay."""
-        if not 0 <= word.since < now or word.quantity is Quantity.STROBE:
+        if not 0 <= word.since < now or word.form == STROBE:
             return word.value
         left = float(self.chip.retention(now - word.since))
-        return self.arithmetic.disturb(word.value, left, 0.0, word.quantity)
+        return self.arithmetic.disturb(word.value, left, 0.0, word.form)
 
-    def distort(self, element: int, result: Result, value: Any) -> Any:
+    def distort(self, element: int, result: Result, value: Any, form: Format) -> Any:
         """What a dead or mismatched element makes of a result."""
         if self.dead is not None and self.dead[element]:
             return 0 * self.arithmetic.one
         if self.gains is not None and result.is_computed:
-            return self.arithmetic.disturb(value, float(self.gains[element]), 0.0, result.quantity)
+            return self.arithmetic.disturb(value, float(self.gains[element]), 0.0, form)
         return value

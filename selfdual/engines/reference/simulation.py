@@ -16,7 +16,7 @@ from selfdual.engines.job import Job, Trace
 from selfdual.engines.reference.element import Element, Reader, Task
 from selfdual.engines.reference.world import World
 from selfdual.graph.arrays import Mask
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.fixed import Format
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, NEVER, Schedule, stalled
 from selfdual.timing.storage import stored
@@ -58,7 +58,9 @@ class Simulation:
         loading = self._loading_order(elements)
         self.loading = [each for each in loading if each[0].kind.duty is not Duty.TERMINAL]
         terminals = (element for element, _ in loading if element.kind.duty is Duty.TERMINAL)
-        self.parameter_readers = [element.tasks[0].outlets[0][2] for element in terminals]
+        self.parameter_readers = [
+            (each.formats[0], each.tasks[0].outlets[0][2]) for each in terminals
+        ]
 
     @_without_collecting()
     def run(self, job: Job) -> None:
@@ -152,17 +154,17 @@ class Simulation:
         """They are most of what is held, so they go to their readers with no generator."""
         values, outlets = self.world.job.parameters.tolist(), self.parameter_readers
         # A twice-dual loaded circuit has no terminals for its gradient network's last constants.
-        for value, readers in zip(values, outlets, strict=False):
-            self._hold(value, Quantity.WEIGHT, readers)
+        for value, (form, readers) in zip(values, outlets, strict=False):
+            self._hold(value, form, readers)
         for element, firing in self.loading:
             words = element.load(firing)
             for register, _, readers in element.tasks[firing].outlets:
-                self._hold(words[register].value, words[register].quantity, readers)
+                self._hold(words[register].value, words[register].form, readers)
 
-    def _hold(self, sent: Any, quantity: Quantity, readers: list[Reader]) -> None:
+    def _hold(self, sent: Any, form: Format, readers: list[Reader]) -> None:
         flaws = self.world.flaws
         for reader, _, port, inlet in readers:
-            word = reader.held[port] = Word(reader, sent, quantity)
+            word = reader.held[port] = Word(reader, sent, form)
             if flaws.on_links:
                 word.value = flaws.carry(word, inlet, reader.kind.ports[port].role, None)
             if inlet in self.column:
@@ -186,7 +188,7 @@ class Simulation:
                 if monitor:
                     monitor.filled(reader.place, port, sample)
                 if firing < len(reader.tasks):
-                    reader.arrive(sample, firing, port, Word(reader, value, word.quantity, now))
+                    reader.arrive(sample, firing, port, Word(reader, value, word.form, now))
 
     def _stream(self, interval: int) -> Generator[simpy.Event]:
         for sample in range(len(self.world.job.inputs)):

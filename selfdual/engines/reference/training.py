@@ -9,9 +9,9 @@ from selfdual.engines.arithmetic import Fixed, Words
 from selfdual.engines.job import Job, Learned, Overflows, Trainer, TrainingJob, Update
 from selfdual.engines.reference.simulation import Simulation
 from selfdual.engines.relevance import relevant
-from selfdual.hardware.draws import Purpose, bell, draw, stream
-from selfdual.hardware.fixed import Quantity, descended
-from selfdual.rules.segments import WIDEST, from_real, run_fixed, widened
+from selfdual.hardware.draws import Purpose, bell, rounding_draw, salt, site, site_stream, stream
+from selfdual.hardware.fixed import descended
+from selfdual.rules.segments import WIDEST, from_real, run_fixed
 
 
 def trainer(training: TrainingJob) -> Trainer:
@@ -58,17 +58,14 @@ def _apply(training: TrainingJob, update: Update, learned: Learned, gradient: Wo
         weights -= change if program else training.optimiser.rate * gradient
         return 0
 
-    fraction = arithmetic.carried.fraction
     if program:
-        up = WIDEST.fraction - fraction
-        wide = widened(weights, up, WIDEST), widened(gradient, up, WIDEST), from_real(noise, WIDEST)
-        change, *kept = run_fixed(program, [*wide, *state], WIDEST)
+        wide = (arithmetic.widened(each, WIDEST) for each in (weights, gradient))
+        change, *kept = run_fixed(program, [*wide, from_real(noise, WIDEST), *state], WIDEST)
         state[:], exact = np.reshape(kept, state.shape), WIDEST.fraction
     else:
-        multiplier, shift = training.optimiser.fixed_rate()
-        change, exact = multiplier * gradient, fraction + shift
-    draws = draw(stream(chip.seed, Purpose.UPDATE_ROUNDING, learned.samples), keys)
-    weights[:], overflowed = descended(
-        weights, change, arithmetic.fit(Quantity.WEIGHT, exact), draws
-    )
+        (multiplier, shift), form = training.optimiser.fixed_rate(), update.formats.backward
+        change, exact = multiplier * (gradient >> arithmetic.zeros(form)), form.fraction + shift
+    now = site_stream(site(chip.seed, Purpose.UPDATE_ROUNDING), learned.samples)
+    fit, up = arithmetic.step_fit(update.formats.forward, exact)
+    weights[:], overflowed = descended(weights, change << up, fit, rounding_draw(now, salt(keys)))
     return int(overflowed.sum())

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from selfdual.elements.kinds import Operation
-from selfdual.engines.job import Job, losses_by_output
+from selfdual.engines.job import Job, evaluated
 from selfdual.engines.reference.clock import Clock
 from selfdual.engines.reference.flaws import Flaws
 from selfdual.engines.reference.monitor import Monitor
 from selfdual.graph.arrays import Mask
-from selfdual.hardware.draws import Purpose, draw, stream
+from selfdual.hardware.draws import Purpose, draw, rounding_draw, site_stream, stream
 from selfdual.timing.schedule import NEVER
 
 
@@ -26,7 +26,9 @@ class World:
             Flaws(job.chip),
             Clock(deliver),
         )
-        self.losses = list(losses_by_output(circuit.netlist, job.evaluator or {}))
+        self.losses = list(evaluated(job.chip, job.evaluator or {}).values())
+        formats = job.chip.formats
+        self.formats = np.array(formats.table, object)[formats.numbers]  # of each signal
         self.overflows = np.zeros(len(circuit.netlist.layers), np.int64)
         # One sample at a time can clash only with itself, on a link that is slow to turn.
         watched = job.interval or job.chip.hardware.delay.turnaround
@@ -45,8 +47,17 @@ class World:
         )
 
     def rounding_draw(self, signal: Any, sample: int) -> Any:
-        return draw(
-            stream(self.chip.seed, Purpose.ROUNDING, self.job.first_sample + sample), signal
+        chip, job = self.chip, self.job
+        keys = chip.rounding_keys
+        if chip.draws_by_signal:
+            return draw(stream(chip.seed, Purpose.ROUNDING, job.first_sample + sample), signal)
+        if isinstance(signal, int):
+            number = job.first_sample + (-job.skipped if keys.once[signal] else sample)
+            return rounding_draw(
+                site_stream(keys.sites.item(signal), number), keys.salts.item(signal)
+            )
+        return rounding_draw(
+            site_stream(keys.sites[signal], job.first_sample + sample), keys.salts[signal]
         )
 
     def count_overflows(self, described: int, signals: Any, count: int) -> None:

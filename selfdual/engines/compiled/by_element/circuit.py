@@ -100,7 +100,10 @@ class Lowered:
             plan.steps.append(plan.summed("gradients", rows.axes, weights, rows.load(gradients)))
         for update in _joined(plan.updates.values()):
             rows = Rows.of(plan, self.slots, own := update.parameters, gradients)
-            weights, gradient = rows.counting(self.first_weight), rows.load(gradients)
+            weights, gradient = (
+                rows.counting(self.first_weight),
+                rows.load(gradients, update.formats.backward),
+            )
             if plan.learns_at_once:
                 total = over(plan.across, gradient)
                 plan.steps += plan.updating(update, rows.axes, weights, total, rows.counting())
@@ -117,8 +120,8 @@ def _joined(updates: Iterable[Update]) -> list[Update]:
     for update in updates:
         own = update.parameters
         is_small = own.stop - own.start < LONG
-        ends = [(each.parameters.stop, each.layer, each.program) for each in found[-1:]]
-        if is_small and was_small and ends == [(own.start, update.layer, update.program)]:
+        ends = [(each.parameters.stop, *each[2:]) for each in found[-1:]]
+        if is_small and was_small and ends == [(own.start, *update[2:])]:
             own = slice(found.pop().parameters.start, own.stop)
         found.append(update._replace(parameters=own))
         was_small = is_small

@@ -1,8 +1,8 @@
 """The work of each firing, with its links' and its elements' flaws."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,12 +10,17 @@ from selfdual.elements.kinds import Operation, Result
 from selfdual.engines.compiled.by_element.circuit import ONE, ZERO, Lowered
 from selfdual.engines.compiled.by_element.rows import Rows, Work
 from selfdual.engines.compiled.nests import Given, Store, Term
-from selfdual.engines.compiled.operations import Site
-from selfdual.engines.job import losses_by_output
+from selfdual.engines.compiled.operations import Site, draw_at, draw_by_signal
+from selfdual.engines.job import evaluated
 from selfdual.graph.arrays import Indices, Mask
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.fixed import ONE as ONE_FORMAT, Format, span
 from selfdual.timing.schedule import HELD, NEVER
 from selfdual.wiring.circuit import Stage
+
+
+class Timing(NamedTuple):
+    held: bool
+    drawn_once: bool  # for a whole batch
 
 
 class Fired:
@@ -71,42 +76,70 @@ class Fired:
         operands, made = [read(*each) for each in names], np.full(len(signals), ZERO, np.int32)
         needed = whole.needed.signals[signals] if whole.needed else True
         has_gains = self.chip.gains is not None
-        for held in (False, True):
-            if len(rows := np.flatnonzero(needed & ((self.start == HELD) == held))):
+        held, forms = self.start == HELD, self._operand_formats(result)
+        once = held
+        if self.chip.arithmetic.stochastic and not self.chip.draws_by_signal:
+            once = self.chip.rounding_keys.once[signals]
+        for form, chosen in self.chip.formats.among(signals):
+            for timing in (Timing(False, False), Timing(False, True), Timing(True, True)):
+                alike = needed & chosen & (held == timing.held) & (once == timing.drawn_once)
+                if not len(rows := np.flatnonzero(alike)):
+                    continue
                 made[rows] = out = whole.new(len(rows))
                 own = [each[rows] for each in operands]
-                term = partial(self._computed, result, held, own, signals[rows], rows)
+                term = partial(self._computed, result, timing, (*forms, form), own, signals, rows)
                 name = f"{self.kind.name} {result.name}"
                 whole.works.append(work := Work(name, self.stage, rows, out, own, term))
                 if result.returns and result.operation is Operation.PRODUCT and not has_gains:
                     whole.returning[work] = [signals[rows], *(each[:, 0] for each in own)]
         return made
 
+    def _operand_formats(self, result: Result) -> list[Format]:
+        """A sum's terms may have any. An operand may be an adder's 1, whatever its format."""
+        if result.operation is Operation.SUM or not (fixed := self.plan.operations.fixed):
+            return []
+        found = []
+        for name in result.operands:
+            register = self.kind.registers[name]
+            is_port = register < len(self.kind.ports)
+            signals = self.sources[:, register] if is_port else self.array.signal(name)
+            own = span(form for form, _ in self.chip.formats.among(signals))
+            if not self.kind.traced:
+                own = span([own, ONE_FORMAT])
+            found.append(own if own.fraction <= fixed.operands.fraction else fixed.operands)
+        return found
+
     def _computed(
         self,
         result: Result,
-        held: bool,
+        timing: Timing,
+        forms: Sequence[Format],
         operands: list[Indices],
         signals: Indices,
         own: Any,
         rows: Rows,
     ) -> Term:
-        operations, site = self.plan.operations, self._site(rows.layer, held, rows, signals)
+        """`forms` are those of the operands, if they are known, and last the result's."""
+        operations, site = self.plan.operations, self._site(rows.layer, timing, rows, signals[own])
         if result.operation is Operation.SUM:
             terms = rows.totals(operands[0])
         else:
-            terms = [rows.load(each[:, 0]) for each in operands]
-        term = operations.result(result, terms, site)
+            terms = [rows.load(x[:, 0], *forms[:-1][i : i + 1]) for i, x in enumerate(operands)]
+        term = operations.result(result, terms, forms[-1], site)
         if self.chip.gains is None:
             return term
         gains = rows.table(self.chip.gains[self.array.elements][own])
-        return operations.disturbed(term, gains, 0.0, result.quantity)
+        return operations.disturbed(term, gains, 0.0, forms[-1])
 
-    def _site(self, layer: int | Given, held: bool, rows: Rows, signals: Indices) -> Site:
-        draw: tuple[Term, ...] = ()
-        if self.chip.arithmetic.stochastic:
-            draw = self.plan.of_sample("held_" * held + "rounding"), rows.index(signals)
-        counts_if = (self.plan.of_sample("begins_batch"),) if held else ()
+    def _site(self, layer: int | Given, timing: Timing, rows: Rows, signals: Indices) -> Site:
+        draw, whose, of_sample = None, "held_" * timing.drawn_once, self.plan.of_sample
+        if self.chip.arithmetic.stochastic and self.chip.draws_by_signal:
+            draw = draw_by_signal(of_sample(f"{whose}rounding"), rows.index(signals))
+        elif self.chip.arithmetic.stochastic:
+            keys = self.chip.rounding_keys
+            sites, salts = (each[signals].astype(np.int32) for each in (keys.sites, keys.salts))
+            draw = draw_at(rows.alike(sites), of_sample(f"{whose}number"), rows.table(salts))
+        counts_if = (of_sample("begins_batch"),) if timing.held else ()
         return Site(layer, counts_if, draw, may_be_hasty=True)
 
     def _recall(self, *names: str) -> Indices:
@@ -121,7 +154,7 @@ class Fired:
             signals = np.where(is_port, circuit.source[inlets], own)
             since = np.where(is_port, self.ticks.arrival[signals], self.ticks.sent[signals])
             ticks = self.start[:, None] - since
-            waited = (since >= 0) & (ticks > 0) & (self.chip.quantities[signals] != Quantity.STROBE)
+            waited = (since >= 0) & (ticks > 0) & (self.chip.formats.bits[signals] > 0)
             self._disturb(found, waited, signals, self.chip.retention(np.maximum(ticks, 0)))
         return found
 
@@ -130,19 +163,20 @@ class Fired:
     ) -> None:
         """Put disturbed copies in place of the chosen references. With noise of a `deviation`,
         `more` are its keys, and otherwise the gains."""
-        plan, carried = self.plan, self.chip.quantities[signals]
+        plan = self.plan
 
-        def disturbed(quantity: Quantity, before: Indices, more: Any, rows: Rows) -> Term:
+        def disturbed(form: Format, before: Indices, more: Any, rows: Rows) -> Term:
             if not deviation:
-                return plan.operations.disturbed(rows.load(before), rows.table(more), 0.0, quantity)
+                return plan.operations.disturbed(rows.load(before), rows.table(more), 0.0, form)
             noise = plan.operations.noise(plan.of_sample("noise"), rows.index(more), deviation)
-            return plan.operations.disturbed(rows.load(before), 1.0, noise, quantity)
+            return plan.operations.disturbed(rows.load(before), 1.0, noise, form)
 
-        for quantity in map(Quantity, np.unique(carried[chosen]).tolist()):
-            own = chosen & (carried == quantity)
+        for form, alike in self.chip.formats.among(signals) if chosen.any() else ():
+            if not (own := chosen & alike).any():
+                continue
             before, rows = references[own], np.nonzero(own)[0]
             references[own] = out = self.whole.new(len(rows))
-            term = partial(disturbed, quantity, before, more[own])
+            term = partial(disturbed, form, before, more[own])
             name = f"{self.kind.name} {'noise' if deviation else 'decay'}"
             self.whole.works.append(Work(name, self.stage, rows, out, [before], term))
 
@@ -155,12 +189,12 @@ class Fired:
         layer = next(s.layer for s in whole.circuit.segments if s.stage is self.stage)
 
         def add_nests() -> None:
-            for own, loss in losses_by_output(plan.netlist, whole.task.evaluator or {}):
-                if whole.needed is None or whole.needed.signals[signals[own]].any():
-                    rows = Rows.of(plan, whole.slots, own)
-                    site = self._site(layer, False, rows, signals)
+            for output in evaluated(self.chip, whole.task.evaluator or {}).values():
+                if whole.needed is None or whole.needed.signals[signals[output.own]].any():
+                    rows = Rows.of(plan, whole.slots, output.own)
+                    site = self._site(layer, Timing(False, False), rows, signals)
                     y, target = rows.load(arrived), rows.load(targets)
-                    term = plan.evaluated(loss, rows.axes[-1], y, target, site)
-                    plan.add(loss.rule.name, rows.axes, Store(rows.load(made), term))
+                    term = plan.evaluated(output, rows.axes[-1], y, target, site)
+                    plan.add(output.loss.rule.name, rows.axes, Store(rows.load(made), term))
 
         whole.evaluate = add_nests

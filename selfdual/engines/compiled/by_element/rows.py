@@ -26,6 +26,7 @@ from selfdual.engines.compiled.nests import (
 )
 from selfdual.engines.compiled.plan import Plan, over
 from selfdual.graph.arrays import Indices
+from selfdual.hardware.fixed import Format
 from selfdual.wiring.circuit import Circuit, Stage
 
 LONG, MOST_LONG = 256, 48  # operands in a stretch; and stretches with a nest of their own
@@ -76,8 +77,12 @@ class Rows:
     def table(self, values: NDArray[Any]) -> Term:
         return table(self._shaped(values), self.axes)
 
-    def load(self, references: Indices) -> Load:
-        return self.plan.signal(Index.of(self.slots(self._shaped(references)), self.axes))
+    def alike(self, numbers: NDArray[Any]) -> Term:
+        """As a table, unless all are the same."""
+        return self.table(numbers) if np.ptp(own := numbers[self.own]) else int(own[0])
+
+    def load(self, references: Indices, *forms: Format) -> Load:
+        return self.plan.signal(Index.of(self.slots(self._shaped(references)), self.axes), *forms)
 
     def totals(self, references: Indices) -> list[Term]:
         """Parts of each operation's sum. A bias seldom lies beside the other terms."""

@@ -24,10 +24,11 @@ def by_layer(task: Task, vectors: Vectors, probes: Probes | None = None) -> Plan
         add = wave(layers).add
         for number, node in nodes:
             add(number, node)
-    for numbers, load in zip(noted, (layers.signal, layers.gradient), strict=False):
+    for numbers, array in zip(noted, (plan.signals, layers.gradients), strict=False):
         if len(numbers):
             axes, slots = axes_of(len(numbers)), layers.layout.slots[numbers]
-            plan.record("probe", axes, Index.in_order(axes, first), load(Index.of(slots, axes)))
+            words = plan.at(array, Index.of(slots, axes), plan.any_word_of(array))
+            plan.record("probe", axes, Index.in_order(axes, first), words)
             first += len(numbers)
     layers.gradients.size = plan.signals.size
     return plan

@@ -1,26 +1,26 @@
 """The backward wave: the nests that return each node's gradients, and that learn from them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from selfdual.elements.kinds import Operation
-from selfdual.engines.compiled.by_layer.layers import Layers, as_they_lie, axes_of, only, sums
+from selfdual.engines.compiled.by_layer.layers import ALL, Layers, as_they_lie, axes_of, only, sums
 from selfdual.engines.compiled.by_layer.layout import Grid, Joined, Span, is_distinct, joined
 from selfdual.engines.compiled.by_layer.specimens import GRADIENT, Made, Value, made_for
-from selfdual.engines.compiled.nests import Apply, Axis, Index, Store, Term
+from selfdual.engines.compiled.nests import Apply, Axis, Index, Load, Store, Term
 from selfdual.engines.compiled.plan import over
-from selfdual.engines.job import NO_LOSS
+from selfdual.engines.job import evaluated
 from selfdual.graph.arrays import size_of, start_of
 from selfdual.graph.classes import RESULT
 from selfdual.graph.compact import Compact, to_feed
 from selfdual.graph.nodes import Basic, Feed, Group, Node
 from selfdual.graph.signals import Read
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.fixed import Format
 from selfdual.rules.rule import Rule
 
 LONG_ROW = 8  # vectors, from which it pays to ask whether a row has anything to do
-ALL = np.array(True)
 
 
 class Backward:
@@ -28,6 +28,7 @@ class Backward:
         self.layers, self.plan, self.layout = layers, layers.plan, layers.layout
         self.task, survey = self.plan.task, layers.survey
         self.wanted = survey.following(self.plan.updates) if self.task.training else survey.wanted
+        self._outputs = evaluated(self.task.chip, self.task.evaluator or {})
         self._turning = len(self.plan.steps)
         self._learning: set[str] = set()  # the private weights that a gradient has reached
         self._summed: set[int] = set()  # the nodes whose gradients are added up in their slots
@@ -37,7 +38,7 @@ class Backward:
         reached = self.wanted[number] & layers.survey.reached[number]
         if number in self._summed and layers.operations.fixed:
             loops = Joined.plain(axes_of(*group.shape), self.layout.of_node(number))
-            total = layers.returned(index := loops.indexes[RESULT])
+            total = layers.returned(index := loops.indexes[RESULT], number)
             store = Store(total, self._limited(group, total))
             plan.add(f"{group.name}.branch", as_they_lie(loops.own, index), store)
         if isinstance(group.part, Rule) and reached.any():
@@ -54,12 +55,16 @@ class Backward:
             self._evaluate(number, node, reached)
         elif group.part is Basic.input and not self.task.training:
             first = size_of(plan.netlist.outputs) + start_of(group.name, plan.netlist.inputs)
-            plan.record(group.name, axes, Index.in_order(axes, first), layers.gradient(flat))
+            plan.record(
+                group.name, axes, Index.in_order(axes, first), layers.gradient(flat, number)
+            )
         elif group.part is Basic.parameter and self.wanted[number].any():
-            plan.learn(group.name, axes, flat, layers.gradient(flat), (span.first, node.size))
+            plan.learn(
+                group.name, axes, flat, layers.gradient(flat, number), (span.first, node.size)
+            )
         elif group.part is Basic.adder and reached.any():
             for feed in (feed for feed in node.feeds if all(feed.lengths)):
-                self._add_feed(feed, to_feed(self.layout.of_node(number), node, feed))
+                self._add_feed(number, feed, to_feed(self.layout.of_node(number), node, feed))
 
     def _evaluate(self, number: int, node: Node, reached: Compact) -> None:
         layers, plan, (read,), name = (
@@ -69,14 +74,15 @@ class Backward:
             node.group.name,
         )
         flat, axes, slots = axes_of(node.size), axes_of(*read.shape), self.layout.of_node(number)
-        loss = (self.task.evaluator or {}).get(name, NO_LOSS)
-        target = plan.data("targets", Index.in_order(flat, start_of(name, plan.netlist.outputs)))
+        output, link = self._outputs[name], layers.link(node.group)
+        places = Index.in_order(flat, output.own.start)
+        target = plan.data("targets", places, *link)  # which may be a backward signal
         term = plan.evaluated(
-            loss, flat[0], layers.read(read, flat), target, layers.site(node.group)
+            output, flat[0], layers.read(read, flat), target, layers.site(node.group)
         )
-        own = layers.gradient(Index.of(slots.ravel(), flat))
-        plan.add(loss.rule.name, flat, Store(own, term, is_padded=True))
-        self._return(read, axes, layers.gradient(Index.of(slots, axes)), reached)
+        own = layers.gradient(Index.of(slots.ravel(), flat), number)
+        plan.add(output.loss.rule.name, flat, Store(own, term, is_padded=True))
+        self._return(read, axes, layers.gradient(Index.of(slots, axes), number), reached)
 
     def _add_rule(self, number: int, node: Node, reached: Compact) -> None:
         layers, (feed,), group, axes = (
@@ -85,7 +91,7 @@ class Backward:
             node.group,
             axes_of(*node.group.shape),
         )
-        gradient = layers.gradient(Index.of(self.layout.of_node(number), axes))
+        gradient = layers.gradient(Index.of(self.layout.of_node(number), axes), number)
         operands = [layers.read(read, axes) for read in feed.operands]
         masks = layers.survey.returning(
             node, feed, [*map(self.wanted.read, feed.operands)], reached
@@ -93,7 +99,8 @@ class Backward:
         values = layers.specimen(group, feed).gradients
         for read, value, mask in zip(feed.operands, values, masks, strict=True):
             if self.task.evaluator is not None:
-                self._return(read, axes, layers.made(group, feed, value, operands, gradient), mask)
+                made = partial(layers.made, group, feed, value, operands, gradient)
+                self._return(read, axes, self._in_formats(read, axes, made), mask)
             elif layers.operations.fixed:  # a derivative that is made on the way can overflow
                 for early in (each for each in made_for(value) if each.is_early):
                     term = only(mask, axes, layers.made(group, feed, early, operands))
@@ -101,32 +108,37 @@ class Backward:
                         f"{group.name} derivative", axes, Store(self.plan.spare(axes), term)
                     )
 
-    def _add_feed(self, feed: Feed, slots: Compact) -> None:
+    def _add_feed(self, number: int, feed: Feed, slots: Compact) -> None:
         """`slots` are those of its results."""
         layers, axes = self.layers, axes_of(*feed.result)
-        gradient = layers.gradient(Index.of(slots := np.broadcast_to(slots, feed.result), axes))
+        gradient = layers.gradient(
+            Index.of(slots := np.broadcast_to(slots, feed.result), axes), number
+        )
         if not sums(feed):
             self._return(feed.operands[0], axes, gradient, self.wanted.read(feed.operands[0]))
             return
         if not (result := Grid.of(slots)):
             result, _ = self.layout.new(feed.result, None)
             self.plan.add(
-                "copy", axes, Store(layers.gradient(Index.of(result.slots(), axes)), gradient)
+                "copy",
+                axes,
+                Store(layers.gradient(Index.of(result.slots(), axes), number), gradient),
             )
         # A weight changes only after it has been used.
         for side, factor in sorted(enumerate(layers.factors[feed]), key=lambda f: f[1].private):
             if self.wanted.read(feed.operands[side]).any():
                 grids = [*(each.grid for each in layers.factors[feed]), result]
-                self._add_side(feed, side, joined(feed, side, grids, factor.private))
+                self._add_side(number, feed, side, joined(feed, side, grids, factor.private))
 
-    def _add_side(self, feed: Feed, side: int, loops: Joined) -> None:
+    def _add_side(self, number: int, feed: Feed, side: int, loops: Joined) -> None:
         layers, read, factor = self.layers, feed.operands[side], self.layers.factors[feed][side]
-        term: Term = (gradient := layers.gradient(loops.indexes[RESULT]))
+        term: Term = (gradient := layers.gradient(loops.indexes[RESULT], number))
         by_rows, index = False, loops.indexes[side]
         if feed.products:
             value = layers.specimen(feed.products.group, feed).gradients[side]
             operands = [layers.factor(feed, *each) for each in enumerate(loops.indexes[:RESULT])]
-            term = layers.made(feed.products.group, feed, value, operands, gradient)
+            made = partial(layers.made, feed.products.group, feed, value, operands, gradient)
+            term = self._in_formats(read, loops.own, made)
             by_rows = self._has_long_rows(feed) and _is_product(value, 1 - side)
         if factor.private:
             self._learn(feed, side, loops, term, gradient if by_rows else None)
@@ -141,12 +153,17 @@ class Backward:
         if busy:
             self._clear(factor.copy)
         self.plan.add(
-            "copy", axes, Store(layers.returned(index), total, bool(busy), True), busy=busy
+            "copy",
+            axes,
+            Store(layers.returned(index, *read.nodes), total, bool(busy), True),
+            busy=busy,
         )
         axes = axes_of(*read.shape)
-        self._return(read, axes, layers.returned(Index.of(factor.grid.slots(), axes)), ALL)
+        self._return(
+            read, axes, layers.returned(Index.of(factor.grid.slots(), axes), *read.nodes), ALL
+        )
 
-    def _learn(self, feed: Feed, side: int, loops: Joined, term: Term, row: Term | None) -> None:
+    def _learn(self, feed: Feed, side: int, loops: Joined, term: Term, row: Load | None) -> None:
         """Of weights that only this feed reads. `row` is the gradient that a row of them shares."""
         layers, plan, other = self.layers, self.plan, self.layers.factors[feed][1 - side]
         group, busy = layers.graph.nodes[number := feed.operands[side].nodes[0]].group, None
@@ -157,7 +174,7 @@ class Backward:
         if row and at_once and plain and total is term:
             axes = axes_of(*feed.operands[1 - side].shape)
             factors = layers.factor(feed, 1 - side, Index.of(other.grid.slots(), axes))
-            busy = plan.moves_weights(row, axes, factors)
+            busy = plan.moves_weights(group.name, row, axes, factors)
         gradient, tensor = self._limited(group, total), self.layout.spans[number][:2]
         plan.learn(group.name, loops.outer, loops.indexes[side], gradient, tensor, at_once, busy)
 
@@ -190,18 +207,24 @@ class Backward:
             self._clear(layout.spans[number])
         rows = [axis.length for axis in axes if index.step(axis) == 1]
         is_padded = layout.covers(read) and rows == [layout.spans[source].row]
-        store = Store(self.layers.returned(index), term, not alone, is_padded)
+        store = Store(self.layers.returned(index, *read.nodes), term, not alone, is_padded)
         self.plan.add(f"{group.name} gradient", axes, store, busy=busy)
 
     def _clear(self, span: Span) -> None:
         plan, axes = self.plan, axes_of(span.size)
-        own = self.layers.gradient(Index.in_order(axes, span.first))
+        own = plan.at(self.layers.gradients, Index.in_order(axes, span.first), None)
         store = Store(own, plan.operations.zero, is_padded=True)
         plan.steps.insert(self._turning, plan.nest("clear", (*axes, *plan.across), store))
 
     def _limited(self, group: Group, total: Term) -> Term:
         """As the branch points of a group do on the way back."""
-        return self.plan.operations.limited(total, Quantity.GRADIENT, self.layers.site(group))
+        form = self.layers.link(group).backward
+        return self.plan.operations.limited(total, form, self.layers.site(group))
+
+    def _in_formats(self, read: Read, axes: Sequence[Axis], made: Callable[[Format], Term]) -> Term:
+        """The gradients for an operand, each in the format of the link on which it goes back."""
+        terms = [only(mask, axes, made(form)) for form, mask in self.layers.by_sender(read)]
+        return self.plan.operations.sum(terms)
 
 
 def _is_product(value: Value, operand: int) -> bool:

@@ -20,7 +20,6 @@ from selfdual.graph.classes import RESULT
 from selfdual.graph.compact import to_feed
 from selfdual.graph.nodes import Basic, Feed, Node
 from selfdual.graph.signals import Read
-from selfdual.hardware.fixed import Quantity
 from selfdual.rules.rule import Rule
 
 
@@ -38,7 +37,11 @@ class Forward:
             if node.feeds:
                 plan.record(group.name, axes, places, layers.read(node.feeds[0].operands[0], axes))
             else:
-                self._store(group.name, Joined.plain(axes, slots), plan.data("inputs", places))
+                self._store(
+                    group.name,
+                    Joined.plain(axes, slots),
+                    plan.data("inputs", places, layers.link(group).forward),
+                )
         elif isinstance(group.part, Rule):
             (feed,), loops = node.feeds, self._like_operands(number, node)
             operands = [layers.read(read, loops.own) for read in feed.operands]
@@ -65,7 +68,10 @@ class Forward:
 
         for feed in (feed for feed in feeds if feed is not main):
             if sums(feed):
-                slots, words = self._apart(number, node, feed), layers.operations.range(None, 2**30)
+                slots, words = (
+                    self._apart(number, node, feed),
+                    layers.operations.range(times=math.prod(feed.lengths)),
+                )
                 terms.append(
                     self.plan.at(self.parts, Index.of(picked(feed, slots), loops.own), words)
                 )
@@ -74,7 +80,9 @@ class Forward:
                 own = Read(shape, read.nodes, picked(feed, read.numbers()))
                 terms.append(layers.read(own, loops.own))
         site = layers.site(node.group, layers.graph.held[number])
-        term = layers.operations.limited(layers.operations.sum(terms), Quantity.SIGNAL, site)
+        term = layers.operations.limited(
+            layers.operations.sum(terms), layers.link(node.group).forward, site
+        )
         self._store(node.group.name, loops, only(live, loops.own, term))
 
     def _apart(self, number: int, node: Node, feed: Feed) -> Indices:

@@ -1,10 +1,14 @@
 """What both waves share: the terms that read a layer's operands, and what its elements make."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from selfdual.counting.survey import Survey
+from selfdual.elements.kinds import Result
 from selfdual.engines.compiled.by_layer import specimens
 from selfdual.engines.compiled.by_layer.layout import Grid, Layout, Span
 from selfdual.engines.compiled.by_layer.specimens import GRADIENT, ONE, Specimen, Value
@@ -16,8 +20,10 @@ from selfdual.graph.arrays import size_of
 from selfdual.graph.compact import Compact
 from selfdual.graph.nodes import Basic, Feed, Group
 from selfdual.graph.signals import Read
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.fixed import Format, Quantity
 from selfdual.hardware.settings import Delays
+
+ALL = np.array(True)
 
 
 class Factor(NamedTuple):
@@ -34,66 +40,115 @@ class Layers:
         netlist, wiring = task.chip.netlist, task.chip.wiring
         self.graph, self.survey = netlist.structure.graph, Survey(netlist, wiring.pruning, Delays())
         self.plan = Plan(task, vectors, self.graph.signals - size_of(netlist.parameter_shapes))
-        self.layout, self.operations = (
-            Layout(self.plan, self.survey.reading()),
-            self.plan.operations,
-        )
+        self.operations, self.link = self.plan.operations, task.chip.link
+        self._links = {number: self.link(node.group) for number, node in self.survey.live}
+        sent = (link.forward for link in self._links.values())
+        self.plan.signals = self.plan.array("signals", self.operations.range(*{*sent}))
+        self.layout = Layout(self.plan, self.survey.reading())
         for array in self.plan.state:  # each tensor here has a nest of its own
             array.is_uniform = (
                 task.training is not None and array.name in task.training.optimiser.shared_state
             )
         self.factors: dict[Feed, list[Factor]] = {}
         self._specimen = cache(partial(specimens.of_rule, construction=wiring.construction))
+        public = [number for number in self._links if not self.layout.is_private(number)]
         readers = max(int(self.survey.readers[n].max(initial=1)) for n, _ in self.survey.live)
-        self._returned = self.operations.range(Quantity.GRADIENT, readers)
-        self.gradients = self.plan.array("returned", self._returned and self._returned.times(2))
+        words = self.operations.range(
+            *{f for n in public for f in self._back(n)}, times=2 * readers
+        )
+        self.gradients = self.plan.array("returned", words)
 
     def specimen(self, group: Group, feed: Feed) -> Specimen:
         held = (all(self.graph.held[n] for n in read.nodes) for read in feed.operands)
         return self._specimen(group.part, tuple(held))
 
     def made(
-        self, group: Group, feed: Feed, value: Value, operands: Sequence[Term], gradient: Term = 0
+        self,
+        group: Group,
+        feed: Feed,
+        value: Value,
+        operands: Sequence[Term],
+        gradient: Term = 0,
+        returned: Format | None = None,
     ) -> Term:
         """One of the specimen's values, for all of a group's elements."""
         given: Any = {GRADIENT: gradient, ONE: self.operations.one, **dict(enumerate(operands))}
         site = partial(self.site, group, may_be_hasty=bool(feed.products))
-        return self.specimen(group, feed).term(value, given, self.operations, site)
+
+        def form(result: Result) -> Format:
+            if result.quantity is not Quantity.GRADIENT or not (fixed := self.operations.fixed):
+                return self.link(group).forward
+            return (
+                returned
+                if returned and result.returns
+                else fixed.formats.of_layer(group.layer).gradients
+            )
+
+        return self.specimen(group, feed).term(value, given, self.operations, site, form)
+
+    def by_sender(self, read: Read) -> list[tuple[Format, Compact]]:
+        """Each format in which gradients go back to an operand, and where they have it."""
+        if len(forms := {form for number in read.nodes for form in self._back(number)}) == 1:
+            return [(forms.pop(), ALL)]
+        senders, is_read = self.survey.senders.read(read), self.survey.readers.read(read) > 0
+        groups = defaultdict(list)
+        for group in np.unique(np.where(is_read, senders, -1)).tolist():
+            if group >= 0:
+                groups[self.link(self.survey.groups[group]).backward].append(group)
+        if len(groups) <= 1:
+            return [(next(iter(groups or forms)), ALL)]
+        return [(form, np.isin(senders, own)) for form, own in groups.items()]
 
     def site(self, group: Group, held: bool = False, may_be_hasty: bool = False) -> Site:
         counts_if = (self.plan.of_sample("begins_batch"),) if held and self.operations.fixed else ()
         return Site(self.plan.netlist.layers[group.layer], counts_if, may_be_hasty=may_be_hasty)
 
     def factor(self, feed: Feed, side: int, index: Index) -> Load:
-        if self.factors[feed][side].are_weights:
-            return self.weight(index)
-        mixed = any(self.are_weights(feed.operands[side]))
-        return self.plan.signal(index) if mixed else self.signal(index)
+        factor, read = self.factors[feed][side], feed.operands[side]
+        if not factor.are_weights:
+            return self.plan.signal(index, *self._sent(read.nodes))
+        name = self.graph.nodes[read.nodes[0]].group.name if factor.private else ""
+        return self.plan.weight(index, *self._sent(read.nodes), name=name)
 
     def read(self, read: Read, axes: Sequence[Axis]) -> Term:
         """Along its own axes, or along one for all."""
         slots = self.layout.of(read).reshape(read.shape if len(axes) == len(read.shape) else -1)
-        if all(weights := self.are_weights(read)) or not any(weights):
-            return (self.weight if all(weights) else self.signal)(Index.of(slots, axes))
+        kinds = self.are_weights(read)
+        weights, signals = (
+            self._sent(n for n, own in zip(read.nodes, kinds, strict=True) if own == kind)
+            for kind in (True, False)
+        )
+        if all(kinds):
+            return self.plan.weight(Index.of(slots, axes), *weights)
+        if not any(kinds):
+            return self.plan.signal(Index.of(slots, axes), *signals)
         held = slots < self.layout.first_signal
         weight, signal = (Index.of(slots * own, axes) for own in (held, ~held))
-        return self.operations.sum([self.weight(weight), self.signal(signal)])
+        both = self.plan.weight(weight, *weights), self.plan.signal(signal, *signals)
+        return self.operations.sum(both)
 
     def are_weights(self, read: Read) -> list[bool]:
         return [self.graph.nodes[number].group.part is Basic.parameter for number in read.nodes]
 
-    def weight(self, index: Index) -> Load:
-        return Load(self.plan.weights, index, self.operations.range(Quantity.WEIGHT))
+    def gradient(self, index: Index, *nodes: int) -> Load:
+        """Of these nodes' signals."""
+        forms = (self._links[number].backward for number in nodes)
+        return self.plan.at(self.gradients, index, self.operations.range(*forms))
 
-    def signal(self, index: Index) -> Load:
-        return self.plan.at(self.plan.signals, index, self.operations.range(Quantity.SIGNAL))
+    def returned(self, index: Index, *nodes: int) -> Load:
+        """The exact sum of the gradients that have come back to their signals so far."""
+        readers = max(int(self.survey.readers[number].max(initial=1)) for number in nodes)
+        forms = [form for number in nodes for form in self._back(number)]
+        return self.plan.at(self.gradients, index, self.operations.range(*forms, times=readers))
 
-    def gradient(self, index: Index) -> Load:
-        return self.plan.at(self.gradients, index, self.operations.range(Quantity.GRADIENT))
+    def _sent(self, nodes: Iterable[int]) -> list[Format]:
+        return [self._links[number].forward for number in nodes if number in self._links]
 
-    def returned(self, index: Index) -> Load:
-        """The exact sum of the gradients that have come back so far."""
-        return self.plan.at(self.gradients, index, self._returned)
+    def _back(self, number: int) -> list[Format]:
+        """The formats in which gradients reach a node's signals, and their branch points."""
+        group = self.graph.nodes[number].group
+        shared = self.survey.readers[number].max(initial=0) > 1
+        return [self.link(each).backward for each in (group, group.branches)[: 1 + shared]]
 
 
 def sums(feed: Feed) -> bool:

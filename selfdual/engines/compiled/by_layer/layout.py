@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from selfdual.engines.compiled.nests import Axis, Index, edge, separated, table
+from selfdual.engines.compiled.nests import Array, Axis, Index, edge, separated, table
 from selfdual.engines.compiled.plan import Placement, Plan
 from selfdual.graph.arrays import Indices, size_of, start_of
 from selfdual.graph.classes import RESULT
 from selfdual.graph.names import Shape
 from selfdual.graph.nodes import Basic, Feed
 from selfdual.graph.signals import Read
-from selfdual.hardware.fixed import Quantity
+from selfdual.hardware.fixed import span
 
 LARGE = 2**14  # weights, which are best read in their own order
 CACHED = 2**17  # weights; of more, it pays to fetch half the bytes and widen them
@@ -57,16 +57,7 @@ class Layout:
         self.nodes, self.readings = graph.nodes, readings
         self.slots = np.zeros(graph.signals, np.int32)
         self.spans: dict[int, Span] = {}  # by node
-        words = plan.operations.range(Quantity.WEIGHT)
-        plan.weights = plan.array("weights", words)
-        if words:
-            plan.weights.zeros = words.zeros
-            plan.weights.dtype = (
-                "int16"
-                if words.high >> words.zeros < 2**15
-                and size_of(plan.netlist.parameter_shapes) > CACHED
-                else "int32"
-            )
+        plan.weights = self._weights()
         plan.take(plan.signals, 1)
         for number, node in enumerate(self.nodes):
             if node.group.part is Basic.parameter and not self.is_private(number):
@@ -75,6 +66,23 @@ class Layout:
                 own = slice(start, start + node.size)
                 plan.placements.append(Placement(own, (node.size,), first, (1,)))
         self.first_signal = plan.weights.size = plan.signals.size // plan.together
+
+    def _weights(self) -> Array:
+        """A private tensor leaves out its own zeros, and the others those that they share."""
+        plan, shared, every = self.plan, [], []
+        for number, node in enumerate(self.nodes):
+            if node.group.part is Basic.parameter:
+                every.append(form := plan.task.chip.link(node.group).forward)
+                if not self.is_private(number):
+                    shared.append(form)
+                elif fixed := plan.operations.fixed:
+                    plan.own_zeros[node.group.name] = fixed.zeros(form)
+        array = plan.array("weights", plan.operations.range(*shared or every))
+        if plan.operations.fixed and every:
+            short = max(each.bits for each in (*every, span(shared or every[:1]))) <= 16
+            many = size_of(plan.netlist.parameter_shapes) > CACHED
+            array.dtype = "int16" if short and many else "int32"
+        return array
 
     def is_private(self, number: int) -> bool:
         """Whether it is a tensor of weights that one feed of products reads, each of them once."""
@@ -100,8 +108,8 @@ class Layout:
 
     def place(self, number: int, shape: Shape, lane: int | None = None) -> Indices:
         """A node's slots, when it is seen in this shape."""
-        grid, span = self.new(shape, lane)
-        node, slots, self.spans[number] = self.nodes[number], grid.slots(), span
+        grid, self.spans[number] = self.new(shape, lane)
+        node, slots = self.nodes[number], grid.slots()
         self.slots[node.start : node.start + node.size] = slots.ravel()
         return slots
 
@@ -129,8 +137,9 @@ class Layout:
             order = np.concatenate([used, np.delete(np.arange(read.shape[axis]), used)])
             own = own.take(order, axis)
             offsets[axis][order] = offsets[axis].copy()
+        zeros = self.plan.own_zeros.get(node.group.name)
         first, weights.size = weights.size, weights.size + -(-count // 32) * 32
-        self.plan.placements.append(Placement(own, read.shape, first, steps))
+        self.plan.placements.append(Placement(own, read.shape, first, steps, zeros))
         self.spans[read.nodes[0]] = Span(first, count, row)
         return Grid(first, offsets)
 

@@ -59,14 +59,14 @@ class Probes:
                 case Operation.PASS:
                     return operands[0]
                 case Operation.SUM:
-                    return np.asarray(arithmetic.sum(operands, result.quantity, 0)[0])
+                    return np.asarray(arithmetic.sum(operands, job.chip.formats[signal], 0)[0])
                 case Operation.PRODUCT:
                     return np.asarray(
-                        arithmetic.product(operands[0], operands[1], result.quantity, 0)[0]
+                        arithmetic.product(operands[0], operands[1], job.chip.formats[signal], 0)[0]
                     )
             assert result.program
             return np.asarray(
-                arithmetic.formula(result.program, operands, result.quantity, draws)[0]
+                arithmetic.formula(result.program, operands, job.chip.formats[signal], draws)[0]
             )
 
         with np.errstate(all="ignore"):

@@ -1,12 +1,14 @@
 """What a construction makes of an element, found by wiring one and following its signals."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from selfdual.elements.kinds import Operation, Result
 from selfdual.engines.compiled.nests import Term
 from selfdual.engines.compiled.operations import Operations, Site
 from selfdual.graph.signals import Signals
+from selfdual.hardware.fixed import Format
 from selfdual.hardware.settings import Delays
 from selfdual.netlist.builder import Builder
 from selfdual.rules.rule import Rule
@@ -36,6 +38,7 @@ class Specimen(NamedTuple):
         given: Mapping[int | str, Term],
         operations: Operations,
         site: Callable[[bool], Site],
+        form: Callable[[Result], Format],
     ) -> Term:
         """`site` is told whether a result is held."""
         forward, found = (
@@ -45,7 +48,7 @@ class Specimen(NamedTuple):
         for each in made_for(value):
             operands = [found[x] if isinstance(x, Made) else given[x] for x in each.operands]
             own = site(each.is_held)._replace(layer=None) if each in forward else site(each.is_held)
-            found[each] = operations.result(each.result, operands, own)
+            found[each] = operations.result(each.result, operands, form(each.result), own)
         return found[value] if isinstance(value, Made) else given[value]
 
 
@@ -60,6 +63,7 @@ def of_rule(rule: Rule, held: Sequence[bool], construction: str) -> Specimen:
     return _followed(held, lambda net, operands: [net.apply(rule, *operands)], construction)
 
 
+@cache
 def sums_plainly(construction: str) -> bool:
     """Whether its adders and branch points only add and copy, so that sums can be loops."""
     found = _followed([False] * 2, lambda net, x: [net.adder(*x), x[0]], construction)
