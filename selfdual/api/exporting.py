@@ -184,7 +184,8 @@ def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> Tr
     }
     given = {name: each[chosen % len(each)] for name, each in rows.items()}
     probe = side_by_side(usual | given, shapes, len(chosen))
-    recipe = defaults.with_rate(recipe, earlier, wiring, probe, defaults.engine_for(wiring))
+    rates = defaults.Rates(wiring, recipe, probe, defaults.engine_for(wiring))
+    recipe = rates.chosen(replace(recipe, hardware=chip.hardware), earlier)
     return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.used_batch)
 
 

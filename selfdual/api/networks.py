@@ -94,14 +94,16 @@ def netlist_of(network: Network | Circuit, seed: int | None) -> Netlist:
     return network.netlist if isinstance(network, Circuit) else load(network, seed=seed or 0)
 
 
-def settings_for[S: ChipSettings](network: Network | Circuit, usual: S, options: ChipOptions) -> S:
+def settings_for[S: ChipSettings](
+    network: Network | Circuit, usual: S, options: ChipOptions, placing: bool = False
+) -> S:
     """The `usual` settings with the options changed. A circuit stays as it was wired."""
     if not isinstance(network, Circuit):
-        return usual.with_chip(options)
+        return usual.with_chip(options, placing)
     wired = usual.with_chip(
         {"construction": network.construction, "prune": network.pruning or False}
     )
-    settings = wired.with_chip(options)
+    settings = wired.with_chip(options, placing)
     if (settings.construction, settings.pruning) != (wired.construction, wired.pruning):
         raise InputError(
             f"The circuit is already wired as {network.title}, not as these options ask. "

@@ -7,8 +7,10 @@ from selfdual.api.samples import Samples
 from selfdual.api.simulation import predict
 from selfdual.data.holding_out import Rows
 from selfdual.engines.job import TrainingJob
-from selfdual.files import FilePath
+from selfdual.files import FilePath, replacing
 from selfdual.graph.arrays import Floats
+from selfdual.hardware.settings import LayerNumbers
+from selfdual.training.advice import Trial
 from selfdual.training.costs import Costs
 from selfdual.training.diagnosis import LayerDiagnosis
 from selfdual.training.loop import Scores
@@ -30,10 +32,14 @@ class Training(Printable):
     samples: int
     train_seconds: float  # in the training waves alone
     costs: Costs
+    start: Scores  # of the starting weights
     history: tuple[Scores, ...]
+    kept: Scores  # the point, among those, whose weights `network` has
     diagnosis: dict[str, LayerDiagnosis]
     advice: str | None  # what to change, if learning went poorly
+    trials: tuple[Trial, ...]  # the short runs that the advice rests on
     test_rows: Rows  # the numbers of the rows that were held out
+    validation_rows: Rows  # and of the training rows that were set aside
     notes: tuple[str, ...]
 
     @property
@@ -46,8 +52,8 @@ class Training(Printable):
 
     @property
     def scores(self) -> dict[str, float]:
-        """The last losses and metrics, such as `train_loss` and `test_r2`."""
-        return {name: value for name, value in self.history[-1].items() if name != "epoch"}
+        """The kept weights' losses and metrics, such as `train_loss` and `test_r2`."""
+        return {name: value for name, value in self.kept.items() if name != "epoch"}
 
     @property
     def test_accuracy(self) -> float | None:
@@ -61,6 +67,28 @@ class Training(Printable):
     @property
     def ticks(self) -> int:
         return self.costs.ticks
+
+    @property
+    def epochs(self) -> int:
+        """How many were run."""
+        return int(self.history[-1]["epoch"])
+
+    @property
+    def best(self) -> Scores:
+        """The point with the best held-out accuracy, or else loss. It decides nothing."""
+        rows, points = "test" if len(self.test_rows) else "train", (self.start, *self.history)
+        return min(points, key=lambda p: (-p.get(f"{rows}_accuracy", 0), p[f"{rows}_loss"]))
+
+    @property
+    def formats(self) -> dict[str, dict[str, str]]:
+        """Those that the hardware sets by layer, such as `bits` has placed."""
+        layers = self.recipe.hardware.numbers.layer.items()
+        return {name: each.model_dump(exclude_none=True) for name, each in layers}
+
+    def save_hardware(self, path: FilePath) -> None:
+        """Write the hardware file of the chip that was trained."""
+        with replacing(path) as scratch:
+            scratch.write_text(self.recipe.hardware.toml(), "utf-8")
 
     def predict(self, inputs: Samples) -> Any:
         """Class names or numbers for raw rows, from the chip that was trained."""
@@ -91,10 +119,17 @@ class Training(Printable):
             "test_accuracy": self.test_accuracy,
             "test_loss": self.test_loss,
             **self.scores,
+            **{
+                f"{when}_{name}": point.get(name)
+                for when, point in self._points().items()
+                for name in dict.fromkeys(["epoch", "test_accuracy", "test_loss", *point])
+                if name.startswith("test_") or (name == "epoch" and when == "best")
+            },
             "samples": self.samples,
             "train_seconds": self.train_seconds,
             **self.costs._asdict(),
-            "epochs": recipe.epochs,
+            "epochs": self.epochs,
+            "kept_epoch": self.kept["epoch"],
             "batch": recipe.used_batch,
             "optimiser": recipe.optimiser.name,
             "rate": recipe.optimiser.rate,
@@ -102,6 +137,8 @@ class Training(Printable):
             "seed": recipe.seed,
             "diagnosis": {layer: each._asdict() for layer, each in self.diagnosis.items()},
             "advice": self.advice,
+            "trials": [each._asdict() for each in self.trials],
+            "numbers": recipe.hardware.numbers.model_dump(exclude_none=True),
             "history": list(self.history),
             "notes": list(self.notes),
         }
@@ -111,7 +148,7 @@ class Training(Printable):
         losses = " + ".join(dict.fromkeys(term.name.replace("_", "-") for term in recipe.losses))
         title = (
             f"{self.network.name}, {self._chip()}, on the {self.engine} engine: "
-            f"{recipe.epochs:,} epoch{'s' * (recipe.epochs > 1)} of {recipe.optimiser.name} on "
+            f"{self.epochs:,} epoch{'s' * (self.epochs > 1)} of {recipe.optimiser.name} on "
             f"{losses}, rate {recipe.optimiser.rate:g}, batch {recipe.used_batch:,}."
         )
         names = [name.removeprefix("train_") for name in scores if name.startswith("train_")]
@@ -133,16 +170,53 @@ class Training(Printable):
         return [
             title,
             Table(("", "training", held_out), learning),
+            *self._course(),
             Table(("cost", ""), spent),
+            *self._format_table(),
             Table(("layer", "saturations", "updates rounded to 0, %", "gradient angle, °"), layers),
             *self.notes,
+            *self._trial_table(),
             *filter(None, [self.advice]),
         ]
 
+    def _points(self) -> dict[str, Scores]:
+        return {"start": self.start, "best": self.best, "last": self.history[-1]}
+
+    def _course(self) -> list[Block]:
+        rows, title = ("test_", "held out") if len(self.test_rows) else ("train_", "training")
+        names, points = [key for key in self.start if key.startswith(rows)], self._points()
+        if self.recipe.keeps_best:
+            points["kept"] = self.kept
+        table = Table(
+            (title, "epoch", *(name.removeprefix(rows) for name in names)),
+            [(when, point["epoch"], *map(point.get, names)) for when, point in points.items()],
+        )
+        why = (
+            f"The weights that were kept did best on {len(self.validation_rows):,} of the training "
+            "rows, which were set aside for that."
+        )
+        return [table, *[why] * self.recipe.keeps_best]
+
+    def _format_table(self) -> list[Block]:
+        numbers, layers = self.recipe.hardware.numbers, self.formats.items()
+        keys = [key for key in LayerNumbers.model_fields if any(key in own for _, own in layers)]
+        table = Table(("layer", *keys), [(name, *map(own.get, keys)) for name, own in layers])
+        told = [f"Products are {numbers.products}."] * bool(numbers.products)
+        told += [f"Updates are rounded by the mode {numbers.update_rounding}."] * bool(
+            numbers.update_rounding
+        )
+        return [*[table] * bool(layers), *[" ".join(told)] * bool(told)]
+
+    def _trial_table(self) -> list[Block]:
+        name = "accuracy" if "train_accuracy" in self.start else "r2"
+        rows = [(each.change, each.start, each.samples, each.score) for each in self.trials]
+        return [Table(("change tried", "from weights", "samples", name), rows)] * bool(rows)
+
     def _chip(self) -> str:
         hardware = self.recipe.hardware
-        formats = dict.fromkeys(map(str, hardware.numbers.formats.values()))
-        numbers = f"{' / '.join(formats)} {hardware.numbers.rounding}" if formats else "float64"
+        numbers = hardware.numbers.title + f", {hardware.numbers.rounding}" * bool(
+            hardware.numbers.formats
+        )
         flawed = " with imperfections" * bool(hardware.flaws)
         return (
             f"{'pruned ' * bool(self.recipe.pruning)}{self.recipe.construction}, {numbers}{flawed}"

@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from copy import replace
 from functools import partial
 from typing import Any, Unpack
 
@@ -18,11 +19,13 @@ from selfdual.errors import InputError, notice
 from selfdual.files import FilePath, same_file
 from selfdual.netlist.netlist import Netlist
 from selfdual.training import saved
+from selfdual.training.advice import Advice
 from selfdual.training.costs import costs
 from selfdual.training.diagnosis import Diagnosis
 from selfdual.training.digests import digests_of
 from selfdual.training.divergence import Watch
-from selfdual.training.loop import Loop, Progress, beginning
+from selfdual.training.loop import Loop, Progress, beginning, has_ended
+from selfdual.training.placing import Bits, BitsSource
 from selfdual.training.plan import TrainingPlan
 from selfdual.training.planning import freezing, make_plan
 from selfdual.training.run_folder import run_folder
@@ -50,6 +53,7 @@ def train(
     network: Network | Circuit,
     data: DataSource,
     *,
+    bits: BitsSource | None = None,
     freeze: Names | None = None,
     parameters: Mapping[str, ArrayLike] | None = None,
     metrics: Mapping[str, Metric] | None = None,
@@ -70,8 +74,12 @@ def train(
             last column, and all others that are not ignored are inputs.
         missing: "drop" or "mean", for empty cells.
         header, decimal: True or False, and "point" or "comma", where a table leaves them open.
-        epochs, batch, rate: the batch is 1, and the others are chosen from the network, the data
-            and the batch. The rate multiplies the batch's summed gradient.
+        bits: a word length, or those of signals, gradients and weights. Each layer's binary points
+            are then placed after a short run in float64.
+        batch, rate: the batch is 1, and the rate is measured on the network. It multiplies the
+            batch's summed gradient.
+        epochs: by default some training rows are set aside, the weights that do best on them are
+            kept, and the run ends when it stops gaining, unless `stop_early` is False.
         optimiser, momentum: "sgd", "momentum" or "adam". `momentum` is also Adam's β₁.
         l1, l2: one strength, or strengths by layer or parameter name pattern.
         freeze: name patterns of layers or parameters that stay as they are.
@@ -93,6 +101,7 @@ def train(
         DivergenceError: if the weights blow up.
     """
     check_metrics(metrics := metrics or {})
+    lengths = None if bits is None else Bits.of(bits)
     if out and isinstance(data, str | os.PathLike) and same_file(data, saved.file_of(out)):
         raise InputError(f"The run would overwrite {data}, which is its data. Name another folder.")
     with run_folder(out, resume, overwrite) as folder:
@@ -104,46 +113,65 @@ def train(
         netlist = freezing(netlist.with_parameters(parameters or {}), listed(freeze))
         trained = netlist if isinstance(netlist, TrainedNetwork) else None
         earlier = resumed.network if resumed else trained
-        recipe, reading = settings_of(network, earlier or netlist, options)
+        recipe, reading = settings_of(network, earlier or netlist, options, bool(lengths))
+        if resumed:
+            recipe = replace(recipe, validates=resumed.network.recipe.validates)
         if isinstance(network, Circuit):
             wiring = Wiring.of(network).with_netlist(netlist)
         else:
             wiring = recipe.chip(netlist).wiring
         rows = load_data(data, netlist, reading, recipe.coding)
-        plan = make_plan(wiring, rows, recipe, earlier, metrics, engine)
+        are_placed = (
+            resumed and lengths and lengths.are_those_of(before := resumed.network.recipe.hardware)
+        )
+        if are_placed:
+            recipe = replace(recipe, hardware=replace(recipe.hardware, numbers=before.numbers))
+        plan = make_plan(
+            wiring, rows, recipe, earlier, metrics, engine, None if are_placed else lengths
+        )
         del rows
         if not (spent := costs(plan)):
-            simulate(wiring.circuit, hardware=recipe.hardware)  # raises the hazard, with its remedy
+            simulate(
+                wiring.circuit, hardware=plan.recipe.hardware
+            )  # raises the hazard, with its remedy
         assert spent
 
         loop, state = Loop(plan), beginning(plan)
         digests = digests_of(plan, resumed.digests if resumed else ()) if folder else {}
         if resumed:
-            state = loop.scored(saved.resumed(resumed, plan, digests, state))
+            state = saved.resumed(resumed, plan, digests, state)
+        state = loop.scored(loop.begun(state)) if resumed else loop.begun(state)
         keep = partial(folder.save, plan, digests=digests) if folder else None
         state = _run(loop, state, keep, progress)
+        notes = _notes(plan)
+        if folder and lengths:
+            notes += (f"The formats are saved as {folder.save_hardware(plan.recipe.hardware)}.",)
 
-    diagnosis = Diagnosis(plan, state)
+    advice = Advice(loop, state)
     return Training(
         saved.trained(plan, state),
         plan.engine,
         state.learned.samples,
         state.seconds,
-        spent,
+        spent._replace(ticks=spent.ticks * state.learned.samples // len(plan.rows.training)),
+        state.points[0],
         state.history,
-        diagnosis.layers,
-        diagnosis.advice(loop.latest_rows(state)),
+        state.kept,
+        Diagnosis(plan, state).layers,
+        advice.text,
+        tuple(advice.trials),
         plan.row_numbers[plan.rows.test],
-        _notes(plan),
+        plan.row_numbers[plan.rows.validation],
+        notes,
     )
 
 
 def settings_of(
-    network: Network | Circuit, earlier: Netlist, options: Mapping[str, Any]
+    network: Network | Circuit, earlier: Netlist, options: Mapping[str, Any], placing: bool = False
 ) -> tuple[Recipe, Reading]:
     """The recipe that `earlier` brings with the options changed, and how the data is read."""
     chip, training, table = sorted_options(options, ChipOptions, TrainingOptions, ColumnOptions)
-    recipe = settings_for(network, recipe_of(earlier), chip)
+    recipe = settings_for(network, recipe_of(earlier), chip, placing)
     with_loss = recipe.pruning.losses if recipe.pruning else None
     outputs = [name for name in earlier.outputs if with_loss is None or name in with_loss]
     recipe = recipe.with_training(training, outputs)
@@ -170,6 +198,8 @@ def _run(
     )
     try:
         for stop in loop.stretches(state.learned.samples):
+            if has_ended(loop.plan, state):
+                break
             after, outputs = loop.advance(state, stop)
             if not watch.is_sound(after, outputs):
                 raise watch.error(state, stop)

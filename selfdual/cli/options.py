@@ -128,11 +128,13 @@ def hardware(command: Command) -> Command:
     def reading(
         hardware: str | None, fixed: str | None, rounding: str | None, **others: Any
     ) -> Any:
-        chip = click.get_current_context().obj.with_chip({"hardware": hardware}).hardware
+        if (placing := others.get("bits") is not None) and fixed:
+            raise InputError("Give only one of --bits and --fixed.")
+        chip = click.get_current_context().obj.with_chip({"hardware": hardware}, placing).hardware
         numbers = {"fixed": fixed, "rounding": rounding}
         if numbers := {key: value for key, value in numbers.items() if value is not None}:
             chip = chip.changed({"numbers": numbers})
-        if rounding and not chip.numbers.formats:
+        if rounding and not (placing or chip.numbers.formats):
             raise InputError(
                 "--rounding applies to fixed point. Add a format, as in --fixed 16.12."
             )

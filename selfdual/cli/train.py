@@ -45,7 +45,7 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
 )
 @options.header
 @options.decimal
-@click.option("--epochs", type=int, metavar="N", help="[default: by the size of the data]")
+@click.option("--epochs", type=int, metavar="N", help="[default: until it stops gaining]")
 @click.option(
     "--batch",
     type=int,
@@ -107,6 +107,11 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
 @options.construction()
 @options.prune
 @options.hardware
+@click.option(
+    "--bits",
+    metavar="N|S,G,W",
+    help="Word lengths of signals, gradients and weights. Each layer's points are placed for you.",
+)
 @options.engine
 @options.as_json
 def command(plot: str | None, as_json: bool, **settings: Any) -> None:

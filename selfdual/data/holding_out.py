@@ -8,11 +8,14 @@ from numpy.typing import NDArray
 
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Floats, Mask
+from selfdual.hardware.draws import WORD, draw, mix
 
 type Rows = NDArray[np.int64]
 
 SPLIT = 2  # keeps this draw apart from others that use the seed
 ROWS_HASHED = 4096  # at a time
+FEWEST_TO_VALIDATE = 80  # training rows
+NO_ROWS = np.empty(0, np.int64)
 
 
 class SeenRows(NamedTuple):
@@ -26,6 +29,7 @@ class Split(NamedTuple):
     test: Rows
     seen: SeenRows
     trained_before: int  # of the held-out rows
+    validation: Rows = NO_ROWS  # taken from the training rows
 
 
 def split(
@@ -52,6 +56,17 @@ def split(
     every, first = np.unique(np.concatenate([keys, seen.keys]), return_index=True)
     now = SeenRows(every, np.concatenate([held, seen.held])[first], share)
     return Split(np.flatnonzero(~held), np.flatnonzero(held), now, int((held & was_trained).sum()))
+
+
+def validating(rows: Split, inputs: Floats, seed: int) -> Split:
+    """With 3√n of the n training rows set aside, up to a fifth. They are the same in any order."""
+    if (count := len(rows.training)) < FEWEST_TO_VALIDATE or not len(rows.test):
+        return rows
+    keys = row_keys(inputs[rows.training])
+    folded = ((keys >> 32 ^ keys) & WORD).astype(np.int64)
+    order = np.argsort(draw(mix(seed), folded), kind="stable")
+    parts = np.split(rows.training[order], [min(round(3 * count**0.5), count // 5)])
+    return rows._replace(validation=np.sort(parts[0]), training=np.sort(parts[1]))
 
 
 def held_count(rows: int, share: float) -> int:

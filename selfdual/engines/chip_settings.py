@@ -33,8 +33,8 @@ class ChipSettings(Settings):
     seed: Seed = 0
     draws_by_signal: bool = False  # as the chip of a format-1 run does
 
-    def with_chip(self, options: ChipOptions) -> Self:
-        """With just the given options changed."""
+    def with_chip(self, options: ChipOptions, placing: bool = False) -> Self:
+        """With just the given options changed. When `placing`, its formats are yet to come."""
         hardware, changes = self.hardware.changed(options.get("hardware")), dict(self)
         if (construction := options.get("construction")) is not None:
             check_construction(construction)
@@ -44,7 +44,9 @@ class ChipSettings(Settings):
         if (seed := options.get("seed")) is not None:
             check_seed(seed)
             changes["seed"] = int(seed)
-        if not hardware.numbers.formats and not isinstance(options.get("hardware"), Hardware):
+        if not (
+            placing or hardware.numbers.formats or isinstance(options.get("hardware"), Hardware)
+        ):
             for mode in ("rounding", "update_rounding", "products", "overflow"):
                 if getattr(hardware.numbers, mode) != getattr(self.hardware.numbers, mode):
                     notice(f"`{mode}` has no effect in float64. Give a fixed-point format.")

@@ -149,10 +149,14 @@ class Formats:
         return span([self._sent[n] for n in read.nodes if n in self._sent] or [self.operands])
 
     def _own(self, node: Node) -> LayerFormats:
-        """An output is no element, so it goes with the layer that sends it."""
-        if node.group.part is Basic.output and (senders := node.feeds[0].operands[0].nodes):
-            node = self._graph.nodes[senders[-1]]
-        return self.of_layer(node.group.layer)
+        return self.of_layer(layer_of(self._graph, node))
+
+
+def layer_of(graph: LayerGraph, node: Node) -> str:
+    """Whose formats it has. An output is no element, so it goes with the layer that sends it."""
+    if node.group.part is Basic.output and (senders := node.feeds[0].operands[0].nodes):
+        node = graph.nodes[senders[-1]]
+    return node.group.layer
 
 
 def _layers(graph: LayerGraph) -> Iterator[str]:

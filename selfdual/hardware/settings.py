@@ -6,13 +6,15 @@ from functools import partial
 from os import PathLike
 from typing import Annotated, Any, Final, Literal, NamedTuple, Self
 
+import tomli_w
 from pydantic import BeforeValidator, Field, model_validator
 
 from selfdual.hardware.fixed import MOST_BITS, Format, Overflow, Quantity, Rounding, span
 from selfdual.hardware.validation import Settings, read_toml
 
 MOST_TICKS = 100_000
-FORMATS = {"fixed", "signals", "gradients", "weights"}
+QUANTITIES = ("signals", "gradients", "weights")
+FORMATS = {"fixed", *QUANTITIES}
 EXACT: Final = "exact"
 
 Ticks = Annotated[int, Field(ge=0, le=MOST_TICKS, strict=True)]
@@ -134,7 +136,7 @@ class Numbers(Settings):
         tables: list[Numbers | LayerNumbers] = [self, *(self.layer[each] for each in patterns)]
         for table in tables:
             for key in LayerFormats._fields:
-                if text := getattr(table, key) or (table.fixed if key in _QUANTITIES else None):
+                if text := getattr(table, key) or (table.fixed if key in QUANTITIES else None):
                     found[key] = text if text == EXACT else _parsed(text)
         return LayerFormats(**found)
 
@@ -155,7 +157,6 @@ class Numbers(Settings):
         return self
 
 
-_QUANTITIES = ("signals", "gradients", "weights")
 _parsed = partial(Format.parse, may_be_small=True)
 
 
@@ -212,6 +213,10 @@ class Hardware(Settings):
     def is_ideal(self) -> bool:
         """Whether it works in float64, with no imperfections."""
         return not self.numbers.formats and not self.flaws
+
+    def toml(self) -> str:
+        """As a hardware file."""
+        return tomli_w.dumps(self.model_dump(mode="json", exclude_unset=True, exclude_none=True))
 
     def ideal(self) -> Hardware:
         """The same delays, in float64 and with no imperfections."""

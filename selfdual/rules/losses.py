@@ -106,6 +106,7 @@ def given(y: Expression, gradient: Expression) -> Expression:
 
 OF_SCORES = (cross_entropy, smoothed_cross_entropy)
 OF_ONE_SCORE = (binary_cross_entropy, smoothed_binary_cross_entropy)
+UNSMOOTHED = {smoothed.rule: plain for plain, smoothed in (OF_SCORES, OF_ONE_SCORE)}
 LOSSES = {
     each.rule.name.replace("_", "-"): each
     for each in (squared_error, absolute_error, *OF_SCORES, *OF_ONE_SCORE)

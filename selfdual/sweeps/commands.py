@@ -16,6 +16,7 @@ from selfdual.engines.job import strengths
 from selfdual.netlist.netlist import Netlist
 from selfdual.training.costs import Costs
 from selfdual.training.divergence import DivergenceError
+from selfdual.training.placing import Bits, BitsSource
 from selfdual.training.planning import aims_of, freezing
 
 type Figures = dict[str, Any]
@@ -52,10 +53,11 @@ def _check_train(
     construction: str | None,
     freeze: Names | None = None,
     engine: str = "auto",
+    bits: BitsSource | None = None,
     **options: Any,
 ) -> list[str]:
     """Those of train's checks that need no simulation."""
-    recipe, _ = settings_of(network, network, options)
+    recipe, _ = settings_of(network, network, options, bits is not None and bool(Bits.of(bits)))
     held_count(len(data.inputs), recipe.test_share)
     for setting in (recipe.optimiser.l1, recipe.optimiser.l2):
         strengths(setting, network)
@@ -65,8 +67,9 @@ def _check_train(
 
 
 def _train(**arguments: Any) -> Figures:
+    """No point stops early, so that all see the same samples."""
     try:
-        training = train(**arguments, progress=False)
+        training = train(**arguments, progress=False, stop_early=False)
     except DivergenceError as error:
         return {"status": DIVERGED, "message": str(error)}
     return training.to_json() | {
@@ -89,7 +92,7 @@ COMMANDS = {
     "train": Command(
         train,
         required=("network", "data"),
-        unswept=("out", "resume", "overwrite", "progress", "metrics", "parameters"),
+        unswept=("out", "resume", "overwrite", "progress", "metrics", "parameters", "stop_early"),
         check=_check_train,
         measure=_train,
         figures=(
@@ -99,7 +102,7 @@ COMMANDS = {
                 for rows in ("test", "train")
             ),
             *("samples", *Costs._fields, "wires", "saturations"),
-            *("epochs", "rate", "engine", "train_seconds"),
+            *("epochs", "kept_epoch", "rate", "engine", "train_seconds"),
         ),
         headline=("test_accuracy", "test_loss", "train_loss", "ticks", "wires"),
     ),

@@ -17,7 +17,7 @@ class Costs(NamedTuple):
 
 
 def costs(plan: TrainingPlan) -> Costs | None:
-    """None if a sample clashes with itself.
+    """With the ticks of one epoch. None if a sample clashes with itself.
 
     A batch's samples overlap at the least safe interval, and the next batch waits for the last.
     """
@@ -33,7 +33,7 @@ def costs(plan: TrainingPlan) -> Costs | None:
     batches = -(-rows // recipe.used_batch)
     trained = sum(netlist.parameters[name].size for name in netlist.trainable)
     return Costs(
-        recipe.epochs * (batches * alone + (rows - batches) * interval),
+        batches * alone + (rows - batches) * interval,
         interval,
         ticks.circuit.links,
         stored(ticks, interval, recipe.used_batch).values,

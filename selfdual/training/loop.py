@@ -11,13 +11,15 @@ from selfdual.data.holding_out import Rows
 from selfdual.engines.arithmetic import Words
 from selfdual.engines.job import Learned, Overflows
 from selfdual.engines.ticks import crossings_of
-from selfdual.training.order import Order
+from selfdual.training.order import Order, spread
 from selfdual.training.plan import MOST_POINTS, SAMPLES_SCORED, TrainingPlan
 
 # A stretch begins short, and grows until it takes a tenth of a second or much memory.
 SECONDS = 0.1
 CROSSINGS = {"reference": 2**14, "compiled": 2**29}
 MOST_OUTPUTS = 2**19
+PATIENT_SHARE, LEAST_PATIENCE = 0.25, 5  # epochs with no gain, after which a run stops
+ROWS_SCORED_AT_START = 256
 
 type Scores = dict[str, float]
 
@@ -31,6 +33,34 @@ class Progress:
     latest: Words  # the outputs of the last samples
     history: tuple[Scores, ...] = ()
     seconds: float = 0.0
+    start: Scores | None = None  # before the first sample
+    best: Words | None = None  # the weights that did best on the validation rows, if those count
+
+    @property
+    def points(self) -> tuple[Scores, ...]:
+        return (self.start, *self.history) if self.start else self.history
+
+    @property
+    def kept(self) -> Scores:
+        """The scores of `weights`."""
+        return self.history[-1] if self.best is None else min(self.points, key=_validation_loss)
+
+    @property
+    def weights(self) -> Words:
+        """Those that the run gives."""
+        return self.learned.parameters if self.best is None else self.best
+
+
+def _validation_loss(point: Scores) -> float:
+    return math.inf if math.isnan(loss := point["validation_loss"]) else loss
+
+
+def has_ended(plan: TrainingPlan, progress: Progress) -> bool:
+    if progress.best is not None and progress.history and plan.recipe.stop_early:
+        patience = max(PATIENT_SHARE * plan.recipe.epochs, LEAST_PATIENCE)
+        if progress.history[-1]["epoch"] - progress.kept["epoch"] >= patience:
+            return True
+    return progress.learned.samples == plan.samples
 
 
 def beginning(plan: TrainingPlan) -> Progress:
@@ -51,7 +81,8 @@ class Loop:
             max(samples // recipe.used_batch, 1) * recipe.used_batch
             for samples in (min(affordable, roomy), roomy)
         )
-        self.held_out = plan.words(plan.rows.test)
+        apart = {"test": plan.rows.test, "validation": plan.rows.validation}
+        self._apart = {name: rows for name, rows in apart.items() if len(rows)}
 
     def stretches(self, start: int) -> Iterator[int]:
         """Where each stretch after `start` ends. The results do not depend on that."""
@@ -76,7 +107,9 @@ class Loop:
         latest = np.concatenate([progress.latest, outputs[-kept:]])[-kept:]
         overflows += progress.overflows
         seconds = progress.seconds + took
-        return Progress(learned, overflows, latest, progress.history, seconds), outputs
+        return replace(
+            progress, learned=learned, overflows=overflows, latest=latest, seconds=seconds
+        ), outputs
 
     def warm_up(self, progress: Progress) -> None:
         """Make the machine code, so that the time this takes does not count as training."""
@@ -93,14 +126,32 @@ class Loop:
         told = progress.history and progress.history[-1]["epoch"] * self.rows == samples
         if told or (samples % self.between_points and samples < plan.samples):
             return progress
-        outputs = plan.chip.arithmetic.decode(progress.latest)
-        scores = {"train": plan.scorer(outputs, plan.targets[self.latest_rows(progress)])}
-        if len(plan.rows.test):
-            scores["test"] = plan.scorer(
-                plan.forward(progress.learned.parameters, *self.held_out),
-                plan.targets[plan.rows.test],
-            )
-        point = {f"{rows}_{name}": v for rows, each in scores.items() for name, v in each.items()}
-        return replace(
-            progress, history=(*progress.history, {"epoch": samples // self.rows} | point)
-        )
+        outputs, weights = plan.chip.arithmetic.decode(progress.latest), progress.learned.parameters
+        point: Scores = {"epoch": samples // self.rows}
+        point |= _named("train", plan.scorer(outputs, plan.targets[self.latest_rows(progress)]))
+        point |= self._scores(weights, self._apart)
+        progress = replace(progress, history=(*progress.history, point))
+        is_best = progress.best is not None and progress.kept is point
+        return replace(progress, best=weights) if is_best else progress
+
+    def begun(self, progress: Progress) -> Progress:
+        """With the scores of the starting weights. They are the first to beat."""
+        plan, weights = self.plan, self.plan.loaded["starting weights"][0]
+        if not progress.start:
+            rows = {"train": spread(plan.rows.training, ROWS_SCORED_AT_START)} | self._apart
+            progress = replace(progress, start={"epoch": 0} | self._scores(weights, rows))
+        if not plan.recipe.keeps_best:
+            return replace(progress, best=None)
+        return replace(progress, best=weights) if progress.best is None else progress
+
+    def _scores(self, weights: Words, parts: dict[str, Rows]) -> Scores:
+        plan, found = self.plan, dict[str, float]()
+        for name, rows in parts.items():
+            with np.errstate(all="ignore"):
+                scores = plan.scorer(plan.forward(weights, *plan.words(rows)), plan.targets[rows])
+            found |= _named(name, {"loss": scores["loss"]} if name == "validation" else scores)
+        return found
+
+
+def _named(rows: str, scores: Scores) -> Scores:
+    return {f"{rows}_{name}": value for name, value in scores.items()}

@@ -55,11 +55,9 @@ class TrainingPlan:
 
     @cached_property
     def forward(self) -> Forward:
-        return Forward(
-            self.chip,
-            self.engine,
-            min(self.recipe.epochs, MOST_POINTS) * len(self.rows.test) + SAMPLES_SCORED,
-        )
+        rows = len(self.rows.test) + len(self.rows.validation)
+        samples = min(self.recipe.epochs + 1, MOST_POINTS) * rows + SAMPLES_SCORED
+        return Forward(self.chip, self.engine, samples, may_go_on=True)
 
     @cached_property
     def loaded(self) -> dict[str, tuple[Words, int]]:

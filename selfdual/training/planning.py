@@ -4,12 +4,13 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from copy import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from selfdual.data.encoding import Columns, DataEncoding, OutputEncoding, Scaling, Target, marked
-from selfdual.data.holding_out import Rows, SeenRows, Split, split
+from selfdual.data.holding_out import Rows, SeenRows, Split, split, validating
 from selfdual.data.labels import Labels
 from selfdual.data.sources import Data, share_out
 from selfdual.engines.chip import Chip
@@ -18,9 +19,11 @@ from selfdual.engines.ticks import crossings_of
 from selfdual.errors import InputError, unknown
 from selfdual.graph.arrays import Floats
 from selfdual.netlist.netlist import Netlist
+from selfdual.rules.losses import UNSMOOTHED
 from selfdual.training import defaults, outputs
 from selfdual.training.losses import Terms
 from selfdual.training.order import spread
+from selfdual.training.placing import Bits, placed
 from selfdual.training.plan import TrainingPlan
 from selfdual.training.probes import MOST_ROWS, Forward
 from selfdual.training.scores import Metric, Scorer
@@ -30,6 +33,7 @@ from selfdual.wiring.wired import Wiring
 
 ROWS_JUDGED, FEWEST_JUDGED = 256, 16
 ALREADY_TRAINED = 0.8  # a skill that random weights do not have
+BEYOND_LUCK, MANY_CLASSES = 0.4, 5  # nor this, in an import with so many classes or with none
 
 
 class Aims(NamedTuple):
@@ -55,12 +59,12 @@ def make_plan(
     earlier: TrainedNetwork | None,
     metrics: Mapping[str, Metric],
     engine: str,
+    bits: Bits | None = None,
 ) -> TrainingPlan:
     """`earlier` is the run that this one goes on from. `recipe` began as that run's."""
     netlist, notes = wiring.netlist, list(data.notes)
     aims = aims_of(netlist, wiring.losses, data, recipe)
-    if "loss" in recipe.automatic:
-        recipe = recipe.with_losses(aims.terms)
+    recipe = _with_default_losses(recipe, aims)
     recipe = replace(recipe, draws_by_signal=False)
     if not earlier:
         recipe = replace(recipe, split_seed=recipe.seed)
@@ -73,7 +77,9 @@ def make_plan(
     if rows.trained_before:
         notes.append(f"{rows.trained_before:,} of the held-out rows were trained on before.")
 
-    count = len(rows.training)
+    if "epochs" in recipe.automatic or recipe.validates:
+        rows = validating(rows, data.inputs, recipe.split_seed)
+    recipe, count = replace(recipe, validates=len(rows.validation) > 0), len(rows.training)
     recipe = replace(recipe, short_batch=count if count < recipe.batch else None)
     if "epochs" in recipe.automatic:
         recipe = replace(recipe, epochs=defaults.default_epochs(count, recipe.used_batch))
@@ -82,16 +88,17 @@ def make_plan(
 
     coding = _filling(recipe, data, rows.training)
     raw = coding.filled(data.inputs)
+    judge = Judge(
+        wiring, aims, Scorer(netlist, recipe.evaluator, aims.encodings), rows.training, helper
+    )
+    if not earlier and ("scale" in recipe.automatic or not recipe.scale):
+        recipe = replace(recipe, fine_tunes=judge.fits(raw))
     if "scale" in recipe.automatic and not earlier:
-        scorer = Scorer(netlist, recipe.evaluator, aims.encodings)
-        fits = netlist.scales_itself or _already_fits(
-            wiring, raw, aims, scorer, rows.training, helper
-        )
         why = (
             "scales the data itself" if netlist.scales_itself else "already fits the data as it is"
         )
-        notes += [f"The network {why}, so nothing was scaled."] * fits
-        recipe = replace(recipe, scale=not fits)
+        recipe = replace(recipe, scale=not (netlist.scales_itself or recipe.fine_tunes))
+        notes += [f"The network {why}, so nothing was scaled."] * (not recipe.scale)
     if recipe.scale and netlist.look_ups:
         raise InputError("Looked-up rows and masks cannot be scaled. Train with --no-scale.")
     anew = not earlier or recipe.scale != earlier.recipe.scale
@@ -106,10 +113,13 @@ def make_plan(
     }
     recipe = replace(recipe, coding=replace(coding, outputs=encodings))
     inputs = coding.scaling.to_signals(raw)
+    if recipe.scale and netlist.blueprint and not earlier:
+        recipe = replace(recipe, fine_tunes=judge.fits(inputs))
+    recipe = _with_default_losses(recipe, aims)
 
-    probe = inputs[spread(rows.training, MOST_ROWS)]
-    recipe = defaults.with_rate(recipe, earlier.recipe if earlier else None, wiring, probe, helper)
-    return TrainingPlan(
+    rates = defaults.Rates(wiring, recipe, inputs[spread(rows.training, MOST_ROWS)], helper)
+    before = earlier.recipe if earlier else None
+    plan = TrainingPlan(
         wiring,
         recipe,
         Scorer(netlist, recipe.evaluator, encodings, metrics),
@@ -120,6 +130,20 @@ def make_plan(
         engine,
         tuple(notes),
     )
+    if bits:
+        ideal = rates.chosen(replace(recipe, hardware=recipe.hardware.ideal()), before)
+        recipe = replace(
+            recipe, hardware=placed(replace(plan, recipe=ideal), recipe.hardware, bits)
+        )
+    return replace(plan, recipe=rates.chosen(recipe, before))
+
+
+def _with_default_losses(recipe: Recipe, aims: Aims) -> Recipe:
+    """Smoothing would pull down the scores of a network that was trained without it."""
+    if "loss" not in recipe.automatic:
+        return recipe
+    plain = UNSMOOTHED if recipe.fine_tunes else {}
+    return recipe.with_losses([(name, plain.get(loss.rule, loss)) for name, loss in aims.terms])
 
 
 def aims_of(netlist: Netlist, offered: Sequence[str], data: Data, recipe: Recipe) -> Aims:
@@ -181,16 +205,28 @@ def _target_scaling(
     return Scaling.fitted(target[training]) if fits else Scaling()
 
 
-def _already_fits(
-    wiring: Wiring, raw: Floats, aims: Aims, scorer: Scorer, training: Rows, engine: str
-) -> bool:
-    """A network that was trained elsewhere expects its inputs in the units that it knows."""
-    if len(rows := spread(training, ROWS_JUDGED)) < FEWEST_JUDGED:
-        return False
-    netlist = wiring.netlist
-    targets = outputs.target_signals(netlist, aims.targets, aims.encodings)[rows]
-    with np.errstate(all="ignore"):
-        found = Forward(Chip(wiring), engine, len(rows))(
-            netlist.flat_parameters(), raw[rows], targets
+class Judge:
+    """Whether a network was trained elsewhere, on inputs in the units that it is shown."""
+
+    def __init__(
+        self, wiring: Wiring, aims: Aims, scorer: Scorer, training: Rows, engine: str
+    ) -> None:
+        self._wiring, self._aims, self._scorer, self._engine = wiring, aims, scorer, engine
+        self._rows = spread(training, ROWS_JUDGED)
+
+    def fits(self, inputs: Floats) -> bool:
+        netlist, rows, aims = self._wiring.netlist, self._rows, self._aims
+        if len(rows) < FEWEST_JUDGED:
+            return False
+        targets = outputs.target_signals(netlist, aims.targets, aims.encodings)[rows]
+        with np.errstate(all="ignore"):
+            found = self._forward(netlist.flat_parameters(), inputs[rows], targets)
+        classes = len(next(iter(aims.encodings.values())).classes)
+        may_be_lucky = not netlist.blueprint or 0 < classes < MANY_CLASSES
+        return self._scorer.skill(found, targets) >= (
+            ALREADY_TRAINED if may_be_lucky else BEYOND_LUCK
         )
-    return scorer.skill(found, targets) >= ALREADY_TRAINED
+
+    @cached_property
+    def _forward(self) -> Forward:
+        return Forward(Chip(self._wiring), self._engine, len(self._rows))

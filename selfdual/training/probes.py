@@ -18,11 +18,11 @@ USES = 50  # about how often one is used
 class Forward:
     """A chip's outputs. Since nothing learns, an engine may skip the backward wave."""
 
-    def __init__(self, chip: Chip, engine: str, samples: int) -> None:
+    def __init__(self, chip: Chip, engine: str, samples: int, may_go_on: bool = False) -> None:
         """It will be given about so many `samples` in all."""
         self._chip = chip
         self._run = engine_named(engine).trainer(
-            TrainingJob(chip, {}, learns=False, samples=samples)
+            TrainingJob(chip, {}, learns=False, samples=samples, may_go_on=may_go_on)
         )
 
     def __call__(self, parameters: Words, inputs: Words, targets: Words) -> Floats:

@@ -4,13 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from selfdual.errors import InputError
 from selfdual.files import FilePath, locked, replacing
+from selfdual.hardware.settings import Hardware
 from selfdual.training import saved
 from selfdual.training.divergence import DivergenceError
-from selfdual.training.loop import Progress
+from selfdual.training.loop import Progress, has_ended
 from selfdual.training.plan import TrainingPlan
 
 UNFINISHED = "unfinished.npz"
@@ -23,10 +25,21 @@ class RunFolder:
     earlier: saved.Saved | None  # the run to resume
 
     def save(self, plan: TrainingPlan, progress: Progress, digests: dict[str, str]) -> None:
-        finished = progress.learned.samples == plan.samples
+        finished = has_ended(plan, progress)
         saved.save(self.file if finished else self.meanwhile, plan, progress, digests)
         if finished:
             self.file.with_name(UNFINISHED).unlink(missing_ok=True)
+
+    def save_hardware(self, hardware: Hardware) -> Path:
+        """Under a name that no other file has, unless that one says just the same."""
+        text, folder = hardware.toml().encode(), self.file.parent
+        paths = (folder / f"hardware{f'-{n}' * (n > 1)}.toml" for n in count(1))
+        path = next(
+            p for p in paths if not os.path.lexists(p) or (p.is_file() and p.read_bytes() == text)
+        )
+        with replacing(path) as scratch:
+            scratch.write_bytes(text)
+        return path
 
 
 def to_resume(out: FilePath) -> saved.Saved | None:

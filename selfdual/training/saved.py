@@ -19,7 +19,7 @@ from selfdual.graph.arrays import size_of
 from selfdual.netlist.serialising import netlist_data, netlist_from
 from selfdual.training import format_1
 from selfdual.training.digests import STARTING_WEIGHTS, checksum
-from selfdual.training.loop import Progress
+from selfdual.training.loop import Progress, has_ended
 from selfdual.training.plan import TrainingPlan
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork, converted
@@ -28,7 +28,16 @@ FORMAT = 2
 FILE = "run.npz"
 # The digests stand for these, or they change no result.
 FREE_ON_RESUMING: Any = dict.fromkeys(
-    ("epochs", "coding", "automatic", "loss_weights", "short_batch", "draws_by_signal"), True
+    (
+        "epochs",
+        "coding",
+        "automatic",
+        "loss_weights",
+        "short_batch",
+        "draws_by_signal",
+        "stop_early",
+    ),
+    True,
 ) | {"losses": {"__all__": {"rule"}}}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
@@ -47,7 +56,7 @@ def file_of(run: FilePath) -> Path:
 
 
 def trained(plan: TrainingPlan, progress: Progress) -> TrainedNetwork:
-    netlist, weights = plan.netlist, progress.learned.parameters
+    netlist, weights = plan.netlist, progress.weights
     parameters = netlist.named_parameters(plan.chip.arithmetic.decode(weights))
     return converted(
         netlist, TrainedNetwork, parameters=parameters, recipe=plan.recipe, seen=plan.rows.seen
@@ -60,8 +69,9 @@ def save(path: FilePath, plan: TrainingPlan, progress: Progress, digests: dict[s
         "format": FORMAT,
         "recipe": _recipe_data(plan.recipe),
         "samples": progress.learned.samples,
-        "finished": progress.learned.samples == plan.samples,
+        "finished": has_ended(plan, progress),
         "train_seconds": progress.seconds,
+        "start": progress.start,
         "history": progress.history,
         "digests": digests,
         "network": network,
@@ -74,6 +84,8 @@ def save(path: FilePath, plan: TrainingPlan, progress: Progress, digests: dict[s
         "row_keys": plan.rows.seen.keys,
         "held_out": plan.rows.seen.held,
     }
+    if progress.best is not None:
+        arrays["last_weights"] = plan.chip.arithmetic.decode(progress.learned.parameters)
     with replacing(path) as scratch:
         np.savez(scratch, checksum=checksum(arrays), **arrays)  # type: ignore[arg-type]
 
@@ -131,8 +143,12 @@ def resumed(saved: Saved, plan: TrainingPlan, digests: dict[str, str], start: Pr
     ):
         if (kept.shape, kept.dtype) != (fresh.shape, fresh.dtype):
             raise InputError("Cannot resume: the saved run's state is damaged. Train it again.")
-    words = (weights * plan.chip.arithmetic.one).astype(learned.state.dtype)
-    return replace(progress, learned=Learned(words, learned.state, learned.samples))
+    last, best = (
+        None if each is None else (each * plan.chip.arithmetic.one).astype(learned.state.dtype)
+        for each in (learned.parameters, progress.best)
+    )
+    assert last is not None
+    return replace(progress, learned=replace(learned, parameters=last), best=best)
 
 
 def _saved(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Saved:
@@ -145,9 +161,19 @@ def _saved(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Saved:
         require(seen.keys.shape == seen.held.shape and seen.held.dtype == bool, "the held-out rows")
     network = converted(netlist, TrainedNetwork, recipe=recipe, seen=seen)
     _check_recipe(network)
-    learned = Learned(arrays["weights"], arrays["optimiser_state"], int(manifest["samples"]))
+    last = arrays.get("last_weights", weights := arrays["weights"])
+    require(last.shape == weights.shape, "the last weights")
+    learned = Learned(last, arrays["optimiser_state"], int(manifest["samples"]))
     history, seconds = tuple(map(dict, manifest["history"])), float(manifest["train_seconds"])
-    progress = Progress(learned, arrays["overflows"], arrays["latest_outputs"], history, seconds)
+    progress = Progress(
+        learned,
+        arrays["overflows"],
+        arrays["latest_outputs"],
+        history,
+        seconds,
+        manifest.get("start"),
+        None if last is weights else weights,
+    )
     return Saved(network, progress, dict(manifest["digests"]), bool(manifest["finished"]))
 
 

@@ -53,6 +53,12 @@ class Scorer:
             scores |= {f"{name}." * (place > 0) + key: float(each) for key, each in found.items()}
         return scores
 
+    @property
+    def headline(self) -> str | None:
+        """The first output's main metric."""
+        first = next(iter(self.encodings.values()))
+        return "accuracy" if first.classes else None if first.logits else "r2"
+
     def skill(self, outputs: Floats, targets: Floats) -> float:
         """For the first output: 1 for no errors, 0 for the best constant answer."""
         scores, first = self(outputs, targets), next(iter(self.encodings))

@@ -41,6 +41,7 @@ class TrainingOptions(TypedDict, total=False):
     scale: bool | None
     shuffle: bool | None
     missing: str | None
+    stop_early: bool | None
 
 
 class LossTerm(Settings):
@@ -81,6 +82,9 @@ class TrainingSettings(Settings):
     shuffle: bool = True
     scale: bool = True
     missing: Literal["drop", "mean"] | None = None
+    validates: bool = False  # whether some training rows are set aside, to judge the epochs by
+    stop_early: bool = True
+    fine_tunes: bool = False  # whether the network fitted the data before it was trained here
     automatic: tuple[str, ...] = ("epochs", "loss", "rate", "scale")
 
     def with_training(self, options: TrainingOptions, outputs: Sequence[str]) -> Self:
@@ -93,6 +97,8 @@ class TrainingSettings(Settings):
         updating = {field: given.pop(name) for name, field in UPDATING.items() if name in given}
         given["optimiser"] = dict(self.optimiser) | updating
         given["automatic"] = [name for name in self.automatic if name not in named]
+        if "epochs" in named:
+            given["validates"] = False
         if "batch" in named:
             given["short_batch"] = None
         if terms:
@@ -141,6 +147,10 @@ class TrainingSettings(Settings):
             for each in (self, other)
         )
         return ours == theirs
+
+    @property
+    def keeps_best(self) -> bool:
+        return self.validates and "epochs" in self.automatic
 
     @property
     def used_batch(self) -> int:

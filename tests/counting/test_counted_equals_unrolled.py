@@ -25,7 +25,9 @@ def random_hardware(seed, netlist):
     if own := delays["element"]:
         delays["element"] = {"layer*": own["x[0]"], "*er": own["layer*"], "y": {"link": 9}}
     storage = {"depth": 2} if seed % 7 == 0 else {}
-    return sd.Hardware.of({"delay": delays, "numbers": random_numbers(seed, netlist), "storage": storage})
+    return sd.Hardware.of(
+        {"delay": delays, "numbers": random_numbers(seed, netlist), "storage": storage}
+    )
 
 
 def assert_counted_as_unrolled(network, pruning, hardware):

@@ -53,12 +53,17 @@ def test_on_every_link_in_float64(seed, construction):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_bit_for_bit_in_fixed_point(seed, construction):
-    assert_same_trace(job_for(seed, construction, numbers=random_numbers(seed, random_netlist(seed))))
+    assert_same_trace(
+        job_for(seed, construction, numbers=random_numbers(seed, random_netlist(seed)))
+    )
 
 
 @pytest.mark.parametrize("seed", range(30))
 def test_with_imperfections(seed, construction):
-    numbers, flaws = random_numbers(seed // 2, random_netlist(seed)) if seed % 2 else {}, random_imperfections(seed)
+    numbers, flaws = (
+        random_numbers(seed // 2, random_netlist(seed)) if seed % 2 else {},
+        random_imperfections(seed),
+    )
     assert_same_trace(job_for(seed, construction, numbers=numbers, imperfections=flaws))
 
 

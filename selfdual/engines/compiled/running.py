@@ -1,5 +1,7 @@
 """Jobs and training jobs as machine code."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,9 +16,12 @@ from selfdual.engines.compiled.module import Module
 from selfdual.engines.compiled.plan import Plan, Task
 from selfdual.engines.job import Job, Learned, Overflows, Trace, Trainer, TrainingJob
 from selfdual.engines.ticks import ticks_of
+from selfdual.graph.nodes import Basic
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule
 from selfdual.timing.storage import stored
+
+MOST_VALUES = 2**22  # that are kept at a time
 
 
 def run(job: Job) -> Trace:
@@ -62,6 +67,35 @@ def trainer(training: TrainingJob) -> Trainer:
     return train
 
 
+def inner_values(job: Job) -> Iterator[tuple[Words, Words]]:
+    """Every signal of an ideal chip's layer graph and its gradient, a few samples at a time.
+
+    Both are by (sample, signal). A parameter's gradient is summed over those samples.
+    """
+    graph, samples = job.chip.netlist.structure.graph, len(job.inputs)
+    held = np.repeat(
+        [n.group.part is Basic.parameter for n in graph.nodes], [n.size for n in graph.nodes]
+    )
+    made, together = (
+        np.flatnonzero(~held).astype(np.int32),
+        min(max(MOST_VALUES // graph.signals, 1), samples),
+    )
+    task = Task(job.chip, job.evaluator, together)
+    choice = choice_for(task, samples)
+    machine = Machine(
+        by_layer(task, choice.vectors, (made, made)), processor.host(), choice.hurried
+    )
+    learned = Learned(job.parameters, np.empty((0, 0)))
+    for rows in np.split(np.arange(samples), range(together, samples, together)):
+        machine.memory[machine.plan.totals.name][:] = 0
+        records, _ = machine.run(learned, job.inputs, job.targets, rows)
+        found = np.empty((2, len(rows), graph.signals))
+        found[:, :, made] = np.split(records[:, -2 * len(made) :], 2, axis=1)
+        found[0][:, held] = job.parameters
+        found[1][:, held] = machine.copy(machine.plan.totals, np.zeros_like(job.parameters))
+        yield found[0], found[1]
+
+
 def code_for(training: TrainingJob) -> str:
     """The LLVM text of its training loop, with every limit in place."""
     task = Task(training.chip, training.evaluator, training.batch, training)
@@ -72,7 +106,7 @@ def _plan(
     task: Task, choice: Choice, ticks: Schedule | None = None, probes: Probes | None = None
 ) -> Plan:
     if choice.by_layer:
-        return by_layer(task, choice.vectors, probes)
+        return by_layer(task, choice.vectors, (probes.kept, probes.returned) if probes else ())
     if ticks is None or ticks.circuit.copies:
         ticks = schedule(task.chip.circuit, task.chip.hardware.delay, task.evaluator is None)
     return by_element(task, choice.vectors, ticks)

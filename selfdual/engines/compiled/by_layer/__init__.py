@@ -4,19 +4,21 @@ This serves a chip whose links and elements are sound. What each element compute
 specimen of the construction.
 """
 
+from collections.abc import Sequence
+
 from selfdual.engines.compiled.by_layer.backward import Backward
 from selfdual.engines.compiled.by_layer.forward import Forward
 from selfdual.engines.compiled.by_layer.layers import Layers, axes_of
-from selfdual.engines.compiled.by_layer.probes import Probes
 from selfdual.engines.compiled.nests import Index
 from selfdual.engines.compiled.plan import Plan, Task
 from selfdual.engines.compiled.tiling import Vectors
-from selfdual.graph.arrays import size_of
+from selfdual.graph.arrays import Indices, size_of
 
 
-def by_layer(task: Task, vectors: Vectors, probes: Probes | None = None) -> Plan:
+def by_layer(task: Task, vectors: Vectors, noted: Sequence[Indices] = ()) -> Plan:
+    """`noted` are the graph's signals to record, and then those whose gradients to record."""
     layers = Layers(task, vectors)
-    plan, noted = layers.plan, (probes.kept, probes.returned) if probes else ()
+    plan = layers.plan
     first = size_of(plan.netlist.outputs) + size_of(plan.netlist.inputs) * (not task.training)
     plan.records.per_sample = first + sum(map(len, noted))
     live = [(number, node) for number, node in layers.survey.live if node.size]

@@ -1,0 +1,149 @@
+"""Binary points for words of given lengths, placed layer by layer after a short float64 run."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from selfdual.engines.chip import Chip
+from selfdual.engines.job import Job
+from selfdual.errors import InputError
+from selfdual.graph.arrays import Floats, unflatten
+from selfdual.graph.formats import Formats, layer_of
+from selfdual.graph.nodes import Basic, Node
+from selfdual.hardware.fixed import MOST_BITS, Format
+from selfdual.hardware.settings import EXACT, FORMATS, Hardware
+from selfdual.rules.expression import Op
+from selfdual.rules.rule import Rule
+from selfdual.training.order import spread
+from selfdual.training.plan import TrainingPlan
+from selfdual.training.trials import Trials
+from selfdual.wiring.wired import Wiring
+
+type BitsSource = int | str | Sequence[int]
+
+ROWS = 128  # on which the ranges are measured
+LENGTH = 4  # of the float64 run, in trials
+# For what goes on growing after that run. The first gradients are the largest, and may saturate.
+HEADROOM = {"signals": 1.25, "gradients": 0.95, "weights": 2.0}
+LONGEST_EXACT = 16  # bits of a factor, as in a DSP block
+
+
+class Bits(NamedTuple):
+    signals: int
+    gradients: int
+    weights: int
+
+    @classmethod
+    def of(cls, given: BitsSource) -> Bits:
+        text = ",".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+        found = [int(x) if re.fullmatch(r"\s*\d{1,4}\s*", x) else 0 for x in text.split(",")]
+        if len(found) not in (1, 3) or not all(2 <= each <= MOST_BITS for each in found):
+            raise InputError(
+                f"'{text}' are not word lengths. Give one from 2 to {MOST_BITS}, as in --bits 12, "
+                "or three for signals, gradients and weights, as in --bits 8,8,16."
+            )
+        return cls(*found * (3 // len(found)))
+
+    def are_those_of(self, hardware: Hardware) -> bool:
+        numbers = hardware.numbers
+        return bool(numbers.layer) and self == tuple(x.bits for x in numbers.formats.values())
+
+
+def placed(plan: TrainingPlan, given: Hardware, bits: Bits) -> Hardware:
+    """The `given` hardware in such words, for a plan in float64. Its products are exact and its
+    updates are rounded at random, unless it says otherwise."""
+    numbers, graph = given.numbers, plan.netlist.structure.graph
+    kept = numbers.model_dump(exclude_unset=True, exclude_none=True, exclude={*FORMATS, "layer"})
+    usual: dict[str, Any] = {} if "rounding" in kept else {"update_rounding": "stochastic"}
+    if max(bits) <= LONGEST_EXACT:
+        usual["products"] = EXACT
+    wholes = _whole_bits(plan, with_weights="products" not in usual | kept)
+
+    def hardware(finest: int) -> Hardware:
+        def text(key: str, whole: int) -> str:
+            length = getattr(bits, key)
+            return str(Format(length, min(max(length - whole, 0), finest)))
+
+        layers = {
+            name: {key: text(key, x) for key, x in own.items()} for name, own in wholes.items()
+        }
+        widest = {key: max(own.get(key, 1) for own in wholes.values()) for key in Bits._fields}
+        chip = {key: text(key, max(whole, 1)) for key, whole in widest.items()}
+        found = given.changed({"numbers": {}})
+        found = found.changed({"numbers": usual | kept | chip | {"layer": layers}})
+        Formats(graph, found.numbers)
+        return found
+
+    for finest in range(MOST_BITS - 1, 0, -1):  # the formats must not lie too far apart
+        try:
+            return hardware(finest)
+        except InputError:
+            continue
+    return hardware(0)
+
+
+def _whole_bits(plan: TrainingPlan, with_weights: bool) -> dict[str, dict[str, int]]:
+    """By layer and quantity, with the sign. `with_weights`, the gradients include the weights'."""
+    start, trials = plan.netlist.flat_parameters(), Trials(plan)
+    end = trials.weights_after(trials.ideal, start, LENGTH * trials.samples)
+    largest = defaultdict[str, dict[str, float]](dict)
+    for weights in (start, end):
+        for layer, key, values in _values(plan, weights, with_weights):
+            if not np.isfinite(size := float(np.abs(values).max(initial=0))):
+                raise InputError(
+                    f"The {key} of '{layer}' are not finite after a short run in float64, so no "
+                    "binary point can be placed. Train without --bits to see where that begins."
+                )
+            largest[layer][key] = max(largest[layer].get(key, 0), size)
+    return {
+        layer: {
+            key: math.frexp(own[key] * HEADROOM[key] or 1)[1] + 1 for key in HEADROOM if key in own
+        }
+        for layer in plan.netlist.layers
+        if (own := largest.get(layer))
+    }
+
+
+def _values(
+    plan: TrainingPlan, weights: Floats, with_weights: bool
+) -> Iterator[tuple[str, str, Floats]]:
+    """Each layer's signals, gradients and weights, in parts."""
+    from selfdual.engines.compiled import inner_values
+
+    netlist, graph = plan.netlist, plan.netlist.structure.graph
+    rows, layers = spread(plan.rows.training, ROWS), netlist.parameter_layers
+    yield from ((layers[n], "weights", x) for n, x in netlist.named_parameters(weights).items())
+    given = {  # these are known for all the training rows
+        part: unflatten(np.abs(each[plan.rows.training]).max(axis=0), shapes)
+        for part, each, shapes in (
+            (Basic.input, plan.inputs, netlist.inputs),
+            (Basic.output, plan.targets, netlist.outputs),
+        )
+    }
+    job = Job(
+        Chip(Wiring(netlist)), weights, plan.inputs[rows], plan.targets[rows], plan.scorer.evaluator
+    )
+    for signals, gradients in inner_values(job):
+        for number, node in enumerate(graph.nodes):
+            layer, own = layer_of(graph, node), slice(node.start, node.start + node.size)
+            if node.group.part is Basic.parameter:
+                yield from [(layer, "gradients", gradients[0, own])] * with_weights
+            elif graph.readers[number].any():
+                yield layer, "gradients", gradients[:, own]
+                yield layer, "signals", signals[:, own]
+                yield from ((layer, "signals", each) for each in _slopes(node, signals))
+            if node.group.part in given:
+                yield layer, "signals", given[node.group.part][node.group.name]
+
+
+def _slopes(node: Node, signals: Floats) -> Iterator[Floats]:
+    """A converter's derivatives have its layer's format too."""
+    if isinstance(rule := node.group.part, Rule):
+        operands = [signals[:, read.numbers()] for read in node.feeds[0].operands]
+        for slope in (each for each in rule.derivatives if each.value.op is not Op.OPERAND):
+            (found,) = slope.program(*(operands[rule.operands.index(x)] for x in slope.operands))
+            yield np.nan_to_num(found, posinf=0, neginf=0)

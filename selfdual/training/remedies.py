@@ -1,0 +1,82 @@
+"""The changes that may help a run, each as words and as the settings to try."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from copy import replace
+from typing import Any
+
+from selfdual.errors import InputError
+from selfdual.graph.formats import Formats
+from selfdual.hardware.fixed import Format
+from selfdual.hardware.settings import EXACT, QUANTITIES, Imperfections, LayerNumbers, Numbers
+from selfdual.training.plan import TrainingPlan
+from selfdual.training.settings import Recipe
+
+MORE_BITS, RATE_FACTOR = 4, 4
+
+type Remedy = tuple[str, Recipe]
+
+
+def of_rate(recipe: Recipe, *directions: int) -> Iterator[Remedy]:
+    for direction in directions:
+        rate = recipe.optimiser.rate * RATE_FACTOR**direction
+        with suppress(InputError):
+            verb = "raise" if direction > 0 else "lower"
+            optimiser = recipe.optimiser.parse(dict(recipe.optimiser) | {"rate": rate}, "")
+            yield f"{verb} the rate to {rate:g}", replace(recipe, optimiser=optimiser)
+
+
+def of_hardware(plan: TrainingPlan, overflowed: bool) -> Iterator[Remedy]:
+    recipe, hardware = plan.recipe, plan.recipe.hardware
+    for flaw in hardware.flaws:
+        flaws = Imperfections(**hardware.imperfections.model_dump(exclude={flaw}))
+        yield (
+            f"do away with {flaw}",
+            replace(recipe, hardware=replace(hardware, imperfections=flaws)),
+        )
+    for words, changes in (
+        _of_numbers(hardware.numbers, overflowed) if hardware.numbers.formats else ()
+    ):
+        with suppress(InputError):  # a word may grow past the limit
+            changed = hardware.changed({"numbers": changes})
+            Formats(plan.netlist.structure.graph, changed.numbers)
+            yield words, replace(recipe, hardware=changed)
+
+
+def _of_numbers(numbers: Numbers, overflowed: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    alike = len({*numbers.formats.values()}) == 1 and not numbers.layer
+    for part in ("whole part", "fraction")[not overflowed :]:
+        for keys in [QUANTITIES] if alike else zip(QUANTITIES):
+            yield _widened(numbers, keys, part)
+    if overflowed and numbers.overflow == "wrap":
+        yield "saturate in place of wrapping", {"overflow": "saturate"}
+    updating = numbers.update_rounding or numbers.rounding
+    if {numbers.rounding, updating} & {"floor", "toward-zero"}:
+        yield "round to nearest", {"rounding": "half-even", "update_rounding": None}
+    if updating != "stochastic":
+        exact = (
+            {"products": EXACT} if numbers.widest <= 16 and numbers.rounding != "stochastic" else {}
+        )
+        words = 'use stochastic rounding for updates (update_rounding = "stochastic"'
+        yield (
+            words + f', products = "{EXACT}"' * bool(exact) + ")",
+            {"update_rounding": "stochastic"} | exact,
+        )
+
+
+def _widened(numbers: Numbers, keys: Sequence[str], part: str) -> tuple[str, dict[str, Any]]:
+    def wider(text: str) -> str:
+        old = Format.parse(text, may_be_small=True)
+        return str(Format(old.bits + MORE_BITS, old.fraction + MORE_BITS * (part == "fraction")))
+
+    def table(own: Numbers | LayerNumbers) -> dict[str, Any]:
+        return {key: wider(text) for key in keys if (text := getattr(own, key) or own.fixed)}
+
+    whose = f"{keys[0]}' " * (len(keys) == 1)
+    if numbers.layer:
+        layers = {pattern: own for pattern, each in numbers.layer.items() if (own := table(each))}
+        return f"widen the {whose}{part} by {MORE_BITS} bits", table(numbers) | (
+            {"layer": layers} if layers else {}
+        )
+    old = str(getattr(numbers, keys[0]) or numbers.fixed)
+    return f"widen the {whose}{part}, from {old} to {wider(old)}", table(numbers)
