@@ -147,7 +147,7 @@ def train(
         if folder and lengths:
             notes += (f"The formats are saved as {folder.save_hardware(plan.recipe.hardware)}.",)
 
-    advice = Advice(loop, state)
+    advice = Advice(plan, state)
     return Training(
         saved.trained(plan, state),
         plan.engine,

@@ -47,6 +47,11 @@ def bit_length(word: Word) -> Word:
     return (word if isinstance(word, Symbol) else int(word)).bit_length()  # type: ignore[union-attr]
 
 
+def most_bits(word: Word, otherwise: int) -> int:
+    """That its size can have. Only a symbol knows."""
+    return word.most_bits() if isinstance(word, Symbol) else otherwise  # type: ignore[attr-defined]
+
+
 def look_up(table: np.ndarray, flat_index: Word) -> Word:
     if isinstance(flat_index, Symbol):
         return flat_index.look_up(table)  # type: ignore[attr-defined]

@@ -17,7 +17,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from selfdual.hardware.fixed import Format
-from selfdual.hardware.portable import Word, bit_length, clip, look_up, nearest, real, select
+from selfdual.hardware.portable import (
+    Word,
+    bit_length,
+    clip,
+    look_up,
+    most_bits,
+    nearest,
+    real,
+    select,
+)
 from selfdual.rules.expression import Op
 from selfdual.rules.program import FUNCTIONS, Program
 
@@ -93,7 +102,7 @@ def from_real(value: Word, working: Working) -> Word:
 def times(a: Word, b: Word, working: Working) -> Word:
     """floor(a·b), saturated. Where a·b itself may not fit int64, it goes in parts."""
     fraction = working.fraction
-    if working.top < 1 << 31:
+    if sum(most_bits(each, working.top.bit_length()) for each in (a, b)) < 64:
         return saturated((a * b) >> fraction, working)
     mask, far = (1 << fraction) - 1, 1.5 * working.top * (1 << fraction)
     low = (a & mask) * (b >> fraction) + (((a & mask) * (b & mask)) >> fraction)

@@ -25,7 +25,7 @@ FEWEST_EPOCHS, MOST_EPOCHS = 5, 2_000
 CAUTIOUS_STEP, BOLD_STEP = 0.125, 0.5
 SQUASHED_STEP = 2.0**-5  # a softmax starts out flat, and stiffens most
 ADAM_RATE, MOST_ADAM_RATE = 2.0**-9, 2.0**-7
-FINE_TUNING = 1 / 8  # of the rate, for a network that already fits
+FINE_TUNING = 1 / 2  # of the rate, for a network that already fits
 # Where steps would round to nothing, the rate is doubled so often at most: by whether it is bold.
 MOST_DOUBLINGS = {True: 3, False: 2}
 LATE_ERROR, LATE_ADAM_STEP, SURVIVING_SHARE = 0.25, 0.25, 0.5

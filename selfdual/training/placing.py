@@ -10,7 +10,7 @@ import numpy as np
 
 from selfdual.engines.chip import Chip
 from selfdual.engines.job import Job
-from selfdual.errors import InputError
+from selfdual.errors import InputError, notice
 from selfdual.graph.arrays import Floats, unflatten
 from selfdual.graph.formats import Formats, layer_of
 from selfdual.graph.nodes import Basic, Node
@@ -62,6 +62,14 @@ def placed(plan: TrainingPlan, given: Hardware, bits: Bits) -> Hardware:
     if max(bits) <= LONGEST_EXACT:
         usual["products"] = EXACT
     wholes = _whole_bits(plan, with_weights="products" not in usual | kept)
+
+    for layer, key, whole in ((n, *each) for n, own in wholes.items() for each in own.items()):
+        if whole > getattr(bits, key):
+            notice(
+                f"The {key} of '{layer}' need {whole} bits before the point, so they overflow. "
+                "Give more bits, or scale the data."
+            )
+            break
 
     def hardware(finest: int) -> Hardware:
         def text(key: str, whole: int) -> str:

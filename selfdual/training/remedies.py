@@ -1,18 +1,18 @@
 """The changes that may help a run, each as words and as the settings to try."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import replace
 from typing import Any
 
 from selfdual.errors import InputError
 from selfdual.graph.formats import Formats
-from selfdual.hardware.fixed import Format
+from selfdual.hardware.fixed import MOST_BITS, Format
 from selfdual.hardware.settings import EXACT, QUANTITIES, Imperfections, LayerNumbers, Numbers
 from selfdual.training.plan import TrainingPlan
 from selfdual.training.settings import Recipe
 
-MORE_BITS, RATE_FACTOR = 4, 4
+MORE_BITS, MOST_MORE_BITS, RATE_FACTOR = 4, 12, 4
 
 type Remedy = tuple[str, Recipe]
 
@@ -34,13 +34,27 @@ def of_hardware(plan: TrainingPlan, overflowed: bool) -> Iterator[Remedy]:
             f"do away with {flaw}",
             replace(recipe, hardware=replace(hardware, imperfections=flaws)),
         )
-    for words, changes in (
-        _of_numbers(hardware.numbers, overflowed) if hardware.numbers.formats else ()
-    ):
-        with suppress(InputError):  # a word may grow past the limit
-            changed = hardware.changed({"numbers": changes})
-            Formats(plan.netlist.structure.graph, changed.numbers)
-            yield words, replace(recipe, hardware=changed)
+    if hardware.numbers.formats:
+        yield from _possible(plan, _of_numbers(hardware.numbers, overflowed))
+
+
+def of_range(plan: TrainingPlan) -> Iterator[Remedy]:
+    """For values that a few more bits do not hold."""
+    numbers = plan.recipe.hardware.numbers
+    if (more := min(MOST_BITS - numbers.span.bits, MOST_MORE_BITS)) > MORE_BITS:
+        yield from _possible(plan, [_widened(numbers, QUANTITIES, "whole part", more)])
+
+
+def _possible(
+    plan: TrainingPlan, changes: Iterable[tuple[str, dict[str, Any]]]
+) -> Iterator[Remedy]:
+    for words, numbers in changes:
+        try:
+            hardware = plan.recipe.hardware.changed({"numbers": numbers})
+            Formats(plan.netlist.structure.graph, hardware.numbers)
+        except InputError:  # a word has grown past the limit
+            continue
+        yield words, replace(plan.recipe, hardware=hardware)
 
 
 def _of_numbers(numbers: Numbers, overflowed: bool) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -64,18 +78,20 @@ def _of_numbers(numbers: Numbers, overflowed: bool) -> Iterator[tuple[str, dict[
         )
 
 
-def _widened(numbers: Numbers, keys: Sequence[str], part: str) -> tuple[str, dict[str, Any]]:
+def _widened(
+    numbers: Numbers, keys: Sequence[str], part: str, more: int = MORE_BITS
+) -> tuple[str, dict[str, Any]]:
     def wider(text: str) -> str:
         old = Format.parse(text, may_be_small=True)
-        return str(Format(old.bits + MORE_BITS, old.fraction + MORE_BITS * (part == "fraction")))
+        return str(Format(old.bits + more, old.fraction + more * (part == "fraction")))
 
     def table(own: Numbers | LayerNumbers) -> dict[str, Any]:
         return {key: wider(text) for key in keys if (text := getattr(own, key) or own.fixed)}
 
     whose = f"{keys[0]}' " * (len(keys) == 1)
-    if numbers.layer:
+    if numbers.layer or len({getattr(numbers, key) or numbers.fixed for key in keys}) > 1:
         layers = {pattern: own for pattern, each in numbers.layer.items() if (own := table(each))}
-        return f"widen the {whose}{part} by {MORE_BITS} bits", table(numbers) | (
+        return f"widen the {whose}{part} by {more} bits", table(numbers) | (
             {"layer": layers} if layers else {}
         )
     old = str(getattr(numbers, keys[0]) or numbers.fixed)

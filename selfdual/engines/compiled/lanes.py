@@ -263,6 +263,9 @@ class Whole(Lanes):
             kept = kept._joined("llvm.smin", number(self.code, high), least, high)
         return kept
 
+    def most_bits(self) -> int:
+        return (max(-self.range.low, self.range.high) >> self.range.zeros).bit_length()
+
     def bit_length(self) -> Whole:
         own = self.held(bits := self.range.bits())
         kind = vector(own.kind, own.width)

@@ -27,6 +27,7 @@ CACHE_LINE = 64
 class Machine:
     def __init__(self, plan: Plan, processor: Processor, hurried: bool) -> None:
         self.plan, self.processor, self.hurried, self.hasty = plan, processor, hurried, not hurried
+        self._wait = self._last_wait = 0  # in runs
         self.links = (plan.netlist.structure.links + 16) * plan.together
         beside = [plan.totals, *plan.state, *filter(None, [plan.salts])]
         for array in beside:
@@ -60,10 +61,19 @@ class Machine:
             for start, stop in pairwise(self._cuts(count)):
                 if not overflows[0]:
                     self._attentively(partial(call, start, stop, count))
-            self.hasty = not (self.hurried or overflows.any())
+            self._choose_code(overflows)
             if not overflows[0]:
                 return given["records"][:count], overflows[1:]
             self.memory["totals"][:] = 0
+
+    def _choose_code(self, overflows: Overflows) -> None:
+        """Careful code cannot tell whether hasty code would have given up. So while anything
+        overflows, haste is tried again after ever longer waits."""
+        if overflows[0]:
+            self._wait = self._last_wait = 4 * (self._last_wait + 1)
+        else:
+            self._wait = max(self._wait - 1, 0) * bool(overflows.any())
+        self.hasty = not (self.hurried or self._wait)
 
     def save(self, learned: Learned) -> None:
         for array, flat in self._kept(learned) if self.plan.updates else ():

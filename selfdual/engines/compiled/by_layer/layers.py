@@ -42,8 +42,6 @@ class Layers:
         self.plan = Plan(task, vectors, self.graph.signals - size_of(netlist.parameter_shapes))
         self.operations, self.link = self.plan.operations, task.chip.link
         self._links = {number: self.link(node.group) for number, node in self.survey.live}
-        sent = (link.forward for link in self._links.values())
-        self.plan.signals = self.plan.array("signals", self.operations.range(*{*sent}))
         self.layout = Layout(self.plan, self.survey.reading())
         for array in self.plan.state:  # each tensor here has a nest of its own
             array.is_uniform = (
@@ -52,6 +50,8 @@ class Layers:
         self.factors: dict[Feed, list[Factor]] = {}
         self._specimen = cache(partial(specimens.of_rule, construction=wiring.construction))
         public = [number for number in self._links if not self.layout.is_private(number)]
+        sent = self.plan.array("signals", self.operations.range(*{*self._sent(public)}))
+        sent.size, self.plan.signals = self.plan.signals.size, sent
         readers = max(int(self.survey.readers[n].max(initial=1)) for n, _ in self.survey.live)
         words = self.operations.range(
             *{f for n in public for f in self._back(n)}, times=2 * readers
