@@ -8,13 +8,14 @@ import numpy as np
 
 from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Job, Trace
+from selfdual.engines.ticks import every_tick
 from selfdual.errors import InputError
 from selfdual.files import FilePath
 from selfdual.graph.arrays import Floats, Indices, unflatten
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Netlist
 from selfdual.timing.hazards import Hazard
-from selfdual.timing.schedule import Schedule, schedule
+from selfdual.timing.schedule import Schedule
 from selfdual.views import drawing
 from selfdual.views.destinations import check_destination
 from selfdual.views.recording import Patterns, Recording, TickRange
@@ -54,7 +55,7 @@ class Run(Printable):
         """Of every element. A large run has worked out only a sample's."""
         if not self.trace.schedule.circuit.copies:
             return self.trace.schedule
-        return schedule(self.circuit, self.hardware.delay, self.job.evaluator is None)
+        return every_tick(self.job.chip, self.job.evaluator is None)
 
     @property
     def hardware(self) -> Hardware:

@@ -101,6 +101,8 @@ def simulate(
     netlist, notes = chip.netlist.with_parameters(parameters or {}), []
     if parameters:
         chip = replace(chip, wiring=chip.wiring.with_netlist(netlist))
+    if forward_only:
+        chip = replace(chip, resting=tuple(recipe_of(netlist).auxiliary))
 
     rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
     trained = netlist.trained if isinstance(netlist, GradientNetwork) else netlist

@@ -36,7 +36,11 @@ def onnx_file(netlist: Netlist) -> bytes:
     model, recipe = exporting.model_of(netlist), recipe_of(netlist)
     coding, hardware = recipe.coding, recipe.hardware
     scaling.scale_inputs(model.graph, _by_tensor(coding.scaling, netlist.inputs))
+    if recipe.auxiliary:
+        exporting.drop_outputs(model.graph, recipe.auxiliary)
     for name, encoding in coding.outputs.items():
+        if name in recipe.auxiliary:
+            continue
         scaling.scale_outputs(
             model.graph, _by_tensor(encoding.scaling, {name: netlist.outputs[name]})
         )

@@ -24,8 +24,14 @@ PRODUCTS, OWN, BRANCHES = range(GROUPS := 3)
 
 
 class Survey:
-    def __init__(self, netlist: Netlist, pruning: Pruning | None, delays: Delays) -> None:
-        graph = netlist.structure.graph
+    def __init__(
+        self,
+        netlist: Netlist,
+        pruning: Pruning | None,
+        delays: Delays,
+        unwanted: Collection[str] = (),
+    ) -> None:
+        graph = netlist.structure.graph.without(unwanted)
         self.name, self.graph, self.pruning = netlist.name, graph, pruning
         self.nodes, self.readers = graph.nodes, graph.readers
         self.groups = [group for node in self.nodes for group in _groups(node)]

@@ -32,6 +32,7 @@ class Chip:
     hardware: Hardware = field(default_factory=Hardware)
     seed: int = 0
     draws_by_signal: bool = False  # for stochastic rounding, as the chip of a format-1 run does
+    resting: tuple[str, ...] = ()  # outputs for which nothing fires, in a forward wave alone
 
     def __post_init__(self) -> None:
         check_seed(self.seed)

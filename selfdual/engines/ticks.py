@@ -6,6 +6,7 @@ from selfdual.counting.survey import Survey
 from selfdual.counting.waves import Waves
 from selfdual.engines.chip import Chip
 from selfdual.timing.schedule import Schedule, schedule
+from selfdual.wiring.resting import resting_elements
 
 MOST_LINKS_TIMED = 150_000  # more are quicker to count
 
@@ -17,9 +18,18 @@ def is_counted(chip: Chip) -> bool:
 def ticks_of(chip: Chip, forward_only: bool = False) -> Schedule:
     """The circuit's schedule, or that of a sample with the same ticks, storage and intervals."""
     if not is_counted(chip):
-        return schedule(chip.circuit, chip.hardware.delay, forward_only)
+        return every_tick(chip, forward_only)
     survey = Survey(chip.netlist, chip.wiring.pruning, chip.hardware.delay)
-    return census(Waves(survey, chip.wiring.construction), forward_only)
+    return _awake(census(Waves(survey, chip.wiring.construction), forward_only), chip)
+
+
+def every_tick(chip: Chip, forward_only: bool = False) -> Schedule:
+    """The schedule of the whole circuit, however large."""
+    return _awake(schedule(chip.circuit, chip.hardware.delay, forward_only), chip)
+
+
+def _awake(ticks: Schedule, chip: Chip) -> Schedule:
+    return ticks.without(resting_elements(ticks.circuit, chip.resting)) if chip.resting else ticks
 
 
 def crossings_of(chip: Chip) -> int:

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -25,11 +26,15 @@ class LayerGraph:
 
     nodes: tuple[Node, ...]
     pools: tuple[Pool, ...] = ()
+    unwanted: frozenset[str] = frozenset()  # outputs that count as none
 
     @property
     def signals(self) -> int:
         """With the weights."""
         return self.nodes[-1].start + self.nodes[-1].size
+
+    def without(self, outputs: Collection[str]) -> LayerGraph:
+        return replace(self, unwanted=frozenset(outputs)) if outputs else self
 
     def node_of(self, signal: int) -> Node:
         return self.nodes[bisect_right(self.nodes, signal, key=lambda node: node.start) - 1]
@@ -39,7 +44,7 @@ class LayerGraph:
         """How many live elements read each signal. An output counts as read once."""
         readers = PerSignal(self.nodes, 0)
         for number, node in reversed(list(enumerate(self.nodes))):
-            if node.group.part is Basic.output:
+            if node.group.part is Basic.output and node.group.name not in self.unwanted:
                 readers[number] = readers[number] + 1
             for feed in node.feeds:
                 live = to_feed(readers[number] > 0, node, feed)

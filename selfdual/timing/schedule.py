@@ -8,7 +8,7 @@ import numpy as np
 
 from selfdual.elements.kinds import Duty
 from selfdual.errors import InputError, StallError, listing
-from selfdual.graph.arrays import Indices
+from selfdual.graph.arrays import Indices, Mask
 from selfdual.hardware.settings import Delays
 from selfdual.timing.delays import DelayTable, delays_of
 from selfdual.wiring.circuit import UNCONNECTED, Circuit
@@ -25,6 +25,17 @@ class Schedule:
     end: Indices
     sent: Indices  # of each signal
     arrival: Indices
+
+    def without(self, described: Mask) -> Schedule:
+        """With nothing firing for these described elements, on which no other may depend."""
+        start, end, sent, arrival = (
+            x.copy() for x in (self.start, self.end, self.sent, self.arrival)
+        )
+        for stage in self.circuit.stages:
+            rows = described[stage.array.origin]
+            start[stage.firings][rows] = end[stage.firings][rows] = NEVER
+            stage.array.by_result(sent)[:, rows] = stage.array.by_result(arrival)[:, rows] = NEVER
+        return Schedule(self.circuit, start, end, sent, arrival)
 
     @cached_property
     def forward_ticks(self) -> int:

@@ -59,7 +59,9 @@ def holdings(schedule: Schedule) -> Iterator[Holding]:
             continue
         starts, ports = [schedule.start[stage.firings] for stage in stages], len(array.kind.ports)
         # Neighbouring ports with the same last use go together; results go one by one.
-        uses = sorted(array.kind.last_uses[sum(int(start[0] != NEVER) for start in starts)].items())
+        uses = sorted(
+            array.kind.last_uses[sum(int(start.max() != NEVER) for start in starts)].items()
+        )
         for (firing, _), alike in groupby(uses, key=lambda use: (use[1], max(use[0], ports - 1))):
             numbers = [register for register, _ in alike]
             registers, used = slice(numbers[0], numbers[-1] + 1), starts[firing]

@@ -69,9 +69,10 @@ class Advice:
         plan, run, end = self.plan, self._run, self._end
         if len(run.rows) != len(plan.rows.test):
             end = run.score(plan.recipe, self._weights["last"])
-        starts = [*self._weights][:: -1 if plan.recipe.fine_tunes else 1]
-        for start in starts if end < 1 - self._margin(1) else ():
-            ideal = run.tried(run.ideal, self._weights[start])
+        if not end < 1 - self._margin(1):
+            return None
+        ideals = [(run.tried(run.ideal, each), start) for start, each in self._weights.items()]
+        for ideal, start in sorted(ideals, reverse=True):
             if ideal <= end + (margin := self._margin(ideal)):
                 continue
             if ideal <= (own := run.tried(plan.recipe, self._weights[start])) + margin / 2:

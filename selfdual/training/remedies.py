@@ -31,7 +31,7 @@ def of_hardware(plan: TrainingPlan, overflowed: bool) -> Iterator[Remedy]:
     for flaw in hardware.flaws:
         flaws = Imperfections(**hardware.imperfections.model_dump(exclude={flaw}))
         yield (
-            f"do away with {flaw}",
+            f"reduce {flaw} to nothing",
             replace(recipe, hardware=replace(hardware, imperfections=flaws)),
         )
     if hardware.numbers.formats:

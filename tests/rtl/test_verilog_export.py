@@ -9,8 +9,6 @@ import pytest
 from verilog_tools import assert_lints, assert_passes, top_level, yosys
 
 import selfdual as sd
-from selfdual.rules.expression import Op, apply
-from selfdual.rules.rule import trace_rule
 from selfdual.wiring.constructions import CONSTRUCTIONS
 
 Q8 = {"numbers": {"fixed": "8.5"}}
@@ -114,9 +112,6 @@ def test_the_command_takes_samples_and_lists_what_it_wrote(cli, tmp_path):
     assert_passes(tmp_path / "rtl")
 
 
-totalled = trace_rule(lambda x: apply(Op.TOTAL, x) * x, name="totalled")
-
-
 @pytest.mark.parametrize(
     ("options", "named"),
     [
@@ -124,8 +119,6 @@ totalled = trace_rule(lambda x: apply(Op.TOTAL, x) * x, name="totalled")
         ({"hardware": Q8 | {"imperfections": {"forward_noise": 0.1}}}, "forward_noise"),
         ({"hardware": Q8 | {"imperfections": {"decay": 0.1, "cut": ["tanh.x"]}}}, "decay, cut"),
         ({"optimiser": "adam"}, "optimiser 'adam'"),
-        ({"loss": sd.cross_entropy}, "loss 'cross_entropy'"),
-        ({"network": totalled}, "'totalled' cannot be exported: its primitive 'total'"),
         ({"rate": float("nan")}, "rate"),
         ({"batch": 0}, "The batch must be"),
         ({"interval": "soon"}, "The interval must be"),
@@ -144,8 +137,6 @@ def test_what_has_no_hardware_form_is_refused_by_name(options, named, tmp_path):
     [
         ({"optimiser": "momentum"}, "optimiser 'momentum'", "--optimiser sgd"),
         ({"l2": 0.1}, "Regularisation (l2)", "--optimiser sgd"),
-        ({"loss": "absolute-error"}, "loss 'absolute_error'", "--loss squared-error"),
-        ({"loss": sd.loss(lambda y, t: (y - t) ** 4)}, "loss 'lambda'", "--loss squared-error"),
     ],
 )
 def test_a_saved_run_that_learned_otherwise_is_refused_with_a_remedy(

@@ -283,6 +283,29 @@ def test_the_widest_and_narrowest_formats(fixed, tmp_path):
     assert_passes(tmp_path)
 
 
+@pytest.mark.parametrize(
+    "loss", ["smoothed-cross-entropy", "binary-cross-entropy", "absolute-error"]
+)
+def test_losses_whose_outputs_reach_their_limits(loss, construction, tmp_path):
+    rng, hardware = np.random.default_rng(0), {"numbers": {"fixed": "7.5"}}
+    network = sd.load("2-3").with_parameters({"layer1.weight": rng.uniform(-2, 2, (3, 2))})
+    inputs, target = rng.uniform(-2, 2, (12, 2)), np.eye(3)[rng.integers(3, size=12)]
+    assert (sd.predict(network, inputs, hardware=hardware) == -2).any()
+    options = {"loss": loss, "hardware": hardware, "construction": construction, "rate": 0.1}
+    sd.export_verilog(network, tmp_path, inputs, target=target, **options)
+    assert_passes(tmp_path)
+    assert_lints(tmp_path)
+
+
+def test_a_run_with_placed_points_exports_as_it_is_and_draws_with_no_multiplier(tmp_path):
+    training = sd.train(sd.load("4-3-3", activation="relu"), "iris", bits="6,6,10", epochs=2)
+    sd.export_verilog(training.network, tmp_path, construction="paired")
+    assert_passes(tmp_path)
+    assert_lints(tmp_path)
+    (hash_,) = tmp_path.glob("*_scramble.v")
+    assert "*" not in hash_.read_text()
+
+
 def test_held_values_with_stochastic_rounding(construction, tmp_path):
     net = sd.Builder("held")
     w, x = net.parameter("w", [0.3, -0.7]), net.input("x")

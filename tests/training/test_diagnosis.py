@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_digits
+from sklearn.datasets import load_diabetes, load_digits
 
 import selfdual as sd
 
@@ -18,28 +18,48 @@ def digits(flaws=None, **numbers):
     ("numbers", "advice", "remedy"),
     [
         (
-            {"signals": "13.12"},
-            "signals' whole part, say from 13.12 to 17.12",
-            {"signals": "17.12"},
+            {"signals": "12.11", "gradients": "12.11"},
+            "signals' whole part, from 12.11 to 16.11",
+            {"signals": "16.11"},
         ),
-        ({"weights": "8.4"}, "weights' fraction, say from 8.4 to 12.8", {"weights": "12.8"}),
-        ({"gradients": "5.1"}, "gradients' fraction, say from 5.1 to 9.5", {"gradients": "9.5"}),
-        ({"fixed": "10.6"}, "or use stochastic rounding", {"rounding": "stochastic"}),
-        ({"fixed": "12.8", "rounding": "floor"}, "round to nearest", {"rounding": "half-even"}),
+        ({"weights": "7.3"}, "weights' fraction, from 7.3 to 11.7", {"weights": "11.7"}),
+        ({"gradients": "4.0"}, "gradients' fraction, from 4.0 to 8.4", {"gradients": "8.4"}),
+        ({"fixed": "12.8", "rounding": "floor"}, "Round to nearest", {"rounding": "half-even"}),
     ],
 )
-def test_the_advice_names_what_to_widen_and_it_works(numbers, advice, remedy):
+def test_the_advice_names_a_change_that_was_tried_and_it_works(numbers, advice, remedy):
     numbers = {"fixed": "16.12"} | numbers
     poor, cured = digits(**numbers), digits(**numbers | remedy)
-    assert advice in poor.advice
+    best = max(poor.trials[2:], key=lambda trial: trial.score)
+    assert f"{advice}: that reached {best.score:.3f}" in poor.advice
     assert " ".join(poor.advice.split()[:3]) in str(poor)
-    assert poor.test_accuracy < 0.9 < cured.test_accuracy
+    assert poor.test_accuracy + 0.02 < cured.test_accuracy > 0.95
     assert cured.advice is None
+
+
+def test_a_trials_score_is_that_of_a_run_with_its_change():
+    options = {"epochs": 1, "rate": 2**-6}
+    poor = sd.train("64-32-10", DIGITS, hardware={"numbers": {"fixed": "8.4"}}, **options)
+    trial = next(each for each in poor.trials if "8.4 to 12.8" in each.change)
+    start = {"parameters": poor.weights} if trial.start == "last" else {}
+    wider = sd.train(
+        "64-32-10", DIGITS, hardware={"numbers": {"fixed": "12.8"}}, **options, **start
+    )
+    assert (trial.samples, trial.score) == (wider.samples, wider.test_accuracy)
+
+
+def test_a_run_that_ends_below_its_peak_says_so():
+    training = sd.train(
+        sd.load("10-32-1", activation="relu"), load_diabetes(return_X_y=True), epochs=100
+    )
+    peak = max(point["test_r2"] for point in training.history)
+    assert f"was {peak:.3f} after epoch" in training.advice
+    assert f"ended at {training.scores['test_r2']:.3f}" in training.advice
 
 
 @pytest.mark.parametrize("flaw", [{"backward_noise": 1.0}, {"update_noise": 0.05}])
 def test_an_imperfection_is_blamed_before_the_word_length(flaw):
-    assert f"reduce {next(iter(flaw))}" in digits(flaw, fixed="24.12").advice
+    assert f"Reduce {next(iter(flaw))}" in digits(flaw, fixed="24.12").advice
 
 
 def test_sound_hardware_is_not_blamed():
@@ -47,7 +67,7 @@ def test_sound_hardware_is_not_blamed():
     training = sd.train(
         "2-1", (noise[:, :2], noise[:, 2]), hardware={"numbers": {"fixed": "24.18"}}
     )
-    assert "no figure points at the hardware" in training.advice
+    assert "float64 did no better" in training.advice
 
 
 @pytest.mark.parametrize(("start", "rate", "advised"), [(0.0, 1, False), (0.9, 20, True)])

@@ -55,6 +55,12 @@ def test_a_loss_that_only_bore_our_name_is_asked_for():
         sd.simulate("own", "rows.csv", target="rows.csv")
 
 
+def test_a_run_that_rounded_at_random_gives_the_same_answers(engine):
+    run = sd.simulate("stochastic", "rows.csv", forward_only=True, engine=engine)
+    assert run.outputs["y"].tolist() == json.loads(Path("stochastic.json").read_text())
+    assert not sd.train("stochastic", "rows.csv", epochs=1).recipe.draws_by_signal
+
+
 def test_a_sweep_keeps_its_points_and_gives_the_same_table():
     def table():
         with Path("swept/table.csv").open() as file:
@@ -71,7 +77,7 @@ def test_a_sweep_keeps_its_points_and_gives_the_same_table():
     for old, new in zip(old_table, table(), strict=True):
         for name in ("test_loss", "train_loss"):
             assert float(new.pop(name)) == pytest.approx(float(old.pop(name)), 1e-9)
-        assert new == old
+        assert new == old | {"kept_epoch": "2"}
 
 
 def test_a_column_that_kept_the_mark_of_numpys_header_is_found():

@@ -251,6 +251,18 @@ def test_a_second_command_cannot_save_into_the_same_folder(tmp_path, python):
     assert sd.load(tmp_path / "run").name == "2-2"
 
 
+def interrupting():
+    """Metrics that let the starting weights' two scores go by."""
+    calls = iter(range(2))
+
+    def interrupted(y, target):
+        if next(calls, None) is None:
+            raise KeyboardInterrupt
+        return 0
+
+    return {"stop": interrupted}
+
+
 def test_a_run_stays_until_the_one_that_replaces_it_has_finished(run, monkeypatch):
     monkeypatch.setattr(loop, "MOST_OUTPUTS", 2)
     before, replacing = (run / "run.npz").read_bytes(), {"out": run, "loss": "squared-error"}
@@ -258,12 +270,9 @@ def test_a_run_stays_until_the_one_that_replaces_it_has_finished(run, monkeypatc
         sd.train(run, DATA, rate=3, overwrite=True, **replacing)
     assert {path.name: path.read_bytes() for path in run.iterdir()} == {"run.npz": before}
 
-    def interrupted(y, target):
-        raise KeyboardInterrupt
-
     straight = sd.train(run, DATA, loss="squared-error")
     with pytest.raises(KeyboardInterrupt):
-        sd.train(run, DATA, overwrite=True, metrics={"stop": interrupted}, **replacing)
+        sd.train(run, DATA, overwrite=True, metrics=interrupting(), **replacing)
     assert (run / "run.npz").read_bytes() == before
     sd.train(run, DATA, resume=True, out=run)
     np.testing.assert_equal(sd.load(run).parameters, straight.weights)
@@ -280,13 +289,10 @@ def test_a_refused_run_leaves_no_folder_and_never_replaces_its_data(tmp_path):
 
 
 def test_a_run_that_diverges_leaves_an_interrupted_one_as_it_was(run, monkeypatch):
-    def interrupted(y, target):
-        raise KeyboardInterrupt
-
     monkeypatch.setattr(loop, "MOST_OUTPUTS", 2)
     replacing = {"out": run, "overwrite": True, "loss": "squared-error"}
     with pytest.raises(KeyboardInterrupt):
-        sd.train(run, DATA, metrics={"stop": interrupted}, **replacing)
+        sd.train(run, DATA, metrics=interrupting(), **replacing)
     before = (run / "unfinished.npz").read_bytes()
     with pytest.raises(sd.DivergenceError):
         sd.train(run, DATA, rate=3, **replacing)

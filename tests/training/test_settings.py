@@ -216,8 +216,6 @@ def test_ones_own_loss_is_saved_whatever_its_name(tmp_path):
     )
     expected = sd.simulate(training.network, X, target=SIZES, loss=squared_error).gradients
     np.testing.assert_equal(sd.simulate(tmp_path / "run", X, target=SIZES).gradients, expected)
-    with pytest.raises(sd.InputError, match="loss 'squared_error' cannot be exported"):
-        sd.export_verilog(tmp_path / "run", tmp_path / "rtl", hardware=Q16)
 
 
 def test_both_engines_count_the_same_saturations(cli):

@@ -23,7 +23,7 @@ def test_digits_need_no_flag_in_float64_or_in_16_bits(cli):
     )
     assert exact["test_accuracy"] >= 0.95
     assert abs(fixed["test_accuracy"] - exact["test_accuracy"]) <= 0.01
-    assert exact["samples"] == exact["epochs"] * 1438
+    assert exact["samples"] == exact["epochs"] * (1438 - 114)
     assert 0 < fixed["diagnosis"]["layer1"]["gradient_angle"] < 5
 
 
@@ -249,13 +249,11 @@ def test_the_tutorials_runs_learn_and_fail_as_it_says():
         def forward(self, x):
             return self.out(sd.tanh(self.hidden(x)))
 
-    def trained(fixed, loss):
-        network = sd.load(Net, input_shape=(4,))
-        return sd.train(network, "iris", hardware={"numbers": {"fixed": fixed}}, loss=loss)
+    def trained(**options):
+        return sd.train(sd.load(Net, input_shape=(4,)), "iris", **options)
 
-    assert trained("12.8", "squared-error").test_accuracy > 0.9
-    assert "failed" in (advice := trained("7.4", "squared-error").advice) and "widen" in advice
-    assert trained("7.4", None).test_accuracy > 0.9
+    assert trained(bits=8).test_accuracy > 0.9
+    assert "that reached" in trained(hardware={"numbers": {"fixed": "5.2"}}).advice
 
 
 def test_a_missing_extra_names_its_command(cli, monkeypatch):

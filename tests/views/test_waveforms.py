@@ -113,15 +113,15 @@ def test_vcd_reads_back_to_the_exact_ticks_and_values(tmp_path, monkeypatch, con
 
 @pytest.mark.parametrize("seed", range(3))
 def test_vcd_has_bit_vectors_in_fixed_point(tmp_path, construction, seed):
-    numbers = random_numbers(seed)
-    run = sd.simulate(
-        random_netlist(seed), construction=construction, hardware={"numbers": numbers}
-    )
+    netlist = random_netlist(seed)
+    numbers = random_numbers(seed, netlist)
+    run = sd.simulate(netlist, construction=construction, hardware={"numbers": numbers})
     run.vcd(tmp_path / "w.vcd")
-    fraction = int(numbers["fixed"].split(".")[1])
+    variables = {k: v for k, v in read_vcd(tmp_path / "w.vcd").items() if ".control" not in k}
+    own = {k: v[1][0][1] for k, v in variables.items() if k.endswith("_fraction")}
     found = everything_in(
-        {k: v for k, v in read_vcd(tmp_path / "w.vcd").items() if ".control" not in k},
-        lambda name: fraction,
+        {k: v for k, v in variables.items() if k not in own},
+        lambda name: own.get(f"{name}_fraction", int(numbers["fixed"].split(".")[1])),
     )
     waves = [
         w for link, each in run.traces().items() if "control" not in link for w in each.values()

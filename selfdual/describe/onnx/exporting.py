@@ -2,10 +2,11 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import GraphProto, ModelProto, TensorProto, helper, numpy_helper
 
 from selfdual.describe.onnx.graph import OPSET
 from selfdual.describe.onnx.writing import rules, sums, windows
@@ -33,6 +34,26 @@ def model_of(netlist: Netlist) -> ModelProto:
                     tensor.CopyFrom(_tensor(tensor.name, new, old.dtype))
             return model
     return _written(netlist)
+
+
+def drop_outputs(graph: GraphProto, names: Collection[str]) -> None:
+    """With the nodes and the weights that serve only them."""
+    _keep(graph.output, lambda output: output.name not in names)
+    if any(each.HasField("g") for node in graph.node for each in node.attribute):
+        return  # an inner graph may read anything
+    needed = {each.name for each in (*graph.output, *graph.input)}
+    for node in reversed(graph.node):
+        if needed.intersection(node.output):
+            needed.update(filter(None, (*node.input, *node.output)))
+    _keep(graph.node, lambda node: bool(needed.intersection(node.output)))
+    for each in (graph.initializer, graph.value_info):
+        _keep(each, lambda tensor: tensor.name in needed)
+
+
+def _keep(protos: Any, is_wanted: Callable[[Any], bool]) -> None:
+    for place in reversed(range(len(protos))):
+        if not is_wanted(protos[place]):
+            del protos[place]
 
 
 def _tensor(name: str, value: Any, dtype: Any) -> TensorProto:

@@ -50,7 +50,7 @@ class Machine:
         for name in (a.name for a in plan.arrays.values() if a.per_sample and not a.is_ours):
             own = rows if name == "rows" else self._numbers(name, count, learned.samples, skipped)
             given[name] = np.ascontiguousarray(own, np.int64)
-        given["records"] = np.empty((count + plan.together, plan.records.per_sample), dtype)
+        given["records"] = np.zeros((count + plan.together, plan.records.per_sample), dtype)
         while True:
             given["overflows"] = overflows = np.zeros(1 + len(plan.netlist.layers), np.int64)
             for array, flat in self._kept(learned):

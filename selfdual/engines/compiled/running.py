@@ -15,10 +15,10 @@ from selfdual.engines.compiled.machine import Machine
 from selfdual.engines.compiled.module import Module
 from selfdual.engines.compiled.plan import Plan, Task
 from selfdual.engines.job import Job, Learned, Overflows, Trace, Trainer, TrainingJob
-from selfdual.engines.ticks import ticks_of
+from selfdual.engines.ticks import every_tick, ticks_of
 from selfdual.graph.nodes import Basic
 from selfdual.timing.hazards import Overlap
-from selfdual.timing.schedule import Schedule, schedule
+from selfdual.timing.schedule import Schedule
 from selfdual.timing.storage import stored
 
 MOST_VALUES = 2**22  # that are kept at a time
@@ -31,13 +31,13 @@ def run(job: Job) -> Trace:
         interval = job.interval or ticks.one_at_a_time(delays)
         hazard = Overlap(ticks, chip.hardware).first_hazard(interval, samples)
         if hazard and ticks.circuit.copies:  # only the whole circuit can name the place
-            ticks = schedule(chip.circuit, delays, forward_only)
+            ticks = every_tick(chip, forward_only)
             hazard = Overlap(ticks, chip.hardware).first_hazard(interval, samples)
 
     task = Task(chip, job.evaluator, samples, None, job.probes)
     choice = choice_for(task, samples)
     probes = Probes(job) if choice.by_layer and len(job.probes) else None
-    if probes and not probes.are_few:
+    if probes and (chip.resting or not probes.are_few):
         choice, probes = choice._replace(by_layer=False), None
     machine = Machine(_plan(task, choice, ticks, probes), processor.host(), choice.hurried)
     learned = Learned(job.parameters, np.empty((0, 0)), job.first_sample)
@@ -108,5 +108,5 @@ def _plan(
     if choice.by_layer:
         return by_layer(task, choice.vectors, (probes.kept, probes.returned) if probes else ())
     if ticks is None or ticks.circuit.copies:
-        ticks = schedule(task.chip.circuit, task.chip.hardware.delay, task.evaluator is None)
+        ticks = every_tick(task.chip, task.evaluator is None)
     return by_element(task, choice.vectors, ticks)

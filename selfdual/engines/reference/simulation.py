@@ -20,6 +20,7 @@ from selfdual.hardware.fixed import Format
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, NEVER, Schedule, stalled
 from selfdual.timing.storage import stored
+from selfdual.wiring.resting import resting_elements
 
 
 @contextmanager
@@ -114,7 +115,8 @@ class Simulation:
     def _elements(self) -> list[Element]:
         circuit, job, elements = self.circuit, self.world.job, []
         work, travel = (each.tolist() for each in delays_of(circuit, job.chip.hardware.delay))
-        sources = circuit.source.tolist()
+        sources, outputs = circuit.source.tolist(), job.chip.resting
+        resting = resting_elements(circuit, outputs) if outputs else None
         for array, stages in groupby(circuit.stages, key=lambda stage: stage.array):
             running = [
                 s for s in stages if circuit.runs(s, job.evaluator is None) and s.firing.results
@@ -125,7 +127,7 @@ class Simulation:
                 for port, firing in enumerate(firing_of):
                     inlet = array.number_of(row, port)
                     self.readers[sources[inlet]].append(Reader(element, firing, port, inlet))
-                for stage in running:
+                for stage in () if resting is not None and resting[array.origin[row]] else running:
                     registers = range(len(firing_of), len(array.kind.registers))[stage.results]
                     outlets = [
                         (r, s := array.number_of(row, r), self.readers[s]) for r in registers

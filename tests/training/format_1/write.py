@@ -69,3 +69,8 @@ if __name__ == "__main__":
     Path("savetxt.json").write_text(json.dumps(training.predict("savetxt.csv").tolist()))
     Path("plan.toml").write_text(PLAN)
     sd.sweep("plan.toml", out="swept")
+    numbers = {"signals": "8.4", "gradients": "12.10", "weights": "12.9", "rounding": "stochastic"}
+    chip = {"numbers": numbers, "imperfections": {"mismatch": 0.1, "cut_share": 0.05}}
+    sd.train("2-3-2", "rows.csv", ignore="size", hardware=chip, epochs=3, seed=1, out="stochastic")
+    outputs = sd.simulate("stochastic", "rows.csv", forward_only=True).outputs["y"]
+    Path("stochastic.json").write_text(json.dumps(outputs.tolist()))

@@ -57,6 +57,7 @@ class Fired:
             if result.operation is not Operation.EVALUATE:
                 signals = self.array.signal(result.name)
                 whole.of_signal[signals] = self._make(result, signals, read)
+                whole.of_signal[signals[self.start == NEVER]] = ZERO
                 if dead is not None:
                     whole.of_signal[signals[dead[self.array.elements]]] = ZERO
 
@@ -74,7 +75,7 @@ class Fired:
                 return read(result.operands[0])[:, 0]
         names = [result.operands] if result.operation is Operation.SUM else zip(result.operands)
         operands, made = [read(*each) for each in names], np.full(len(signals), ZERO, np.int32)
-        needed = whole.needed.signals[signals] if whole.needed else True
+        needed = whole.needed.signals[signals] if whole.needed else self.start != NEVER
         has_gains = self.chip.gains is not None
         held, forms = self.start == HELD, self._operand_formats(result)
         once = held

@@ -38,7 +38,10 @@ class Factor(NamedTuple):
 class Layers:
     def __init__(self, task: Task, vectors: Vectors) -> None:
         netlist, wiring = task.chip.netlist, task.chip.wiring
-        self.graph, self.survey = netlist.structure.graph, Survey(netlist, wiring.pruning, Delays())
+        self.graph, self.survey = (
+            netlist.structure.graph,
+            Survey(netlist, wiring.pruning, Delays(), task.chip.resting),
+        )
         self.plan = Plan(task, vectors, self.graph.signals - size_of(netlist.parameter_shapes))
         self.operations, self.link = self.plan.operations, task.chip.link
         self._links = {number: self.link(node.group) for number, node in self.survey.live}
