@@ -17,6 +17,7 @@ from experiments.speed.workload import (
     POOL,
     best_seconds,
 )
+from selfdual.engines.rounding_keys import RoundingKeys
 from selfdual.hardware import draws
 from selfdual.hardware.draws import Purpose
 
@@ -125,11 +126,12 @@ def dense(work):
     keys = [Keys(circuit, k + 1) if random else None for k in range(len(masks))]
 
     def step(layers, x, target, sample):
-        def offsets(k, name, shift=FRACTION, purpose=Purpose.ROUNDING):
+        def offsets(k, name, shift=FRACTION):
             if work.rounding != "stochastic":
                 return (work.rounding == "half-up") << (shift - 1)
-            drawn = mix(keys[k].rounding[name] + stream(purpose, sample))
-            return (drawn & ((1 << shift) - 1)).astype(jnp.int32)
+            site, salts = keys[k].rounding[name]
+            drawn = scrambled(site + sample.astype(jnp.uint32)) ^ salts
+            return (((drawn << 16) + (1 << 15)) >> (32 - shift)).astype(jnp.int32)
 
         def link(words, k, name, direction):
             if not work.noise:
@@ -156,7 +158,7 @@ def dense(work):
                 by_weight, by_bias = total(by_weight, 0), total(by_bias, 0)
             if work.density < 1:
                 by_weight *= masks[k]
-            update = partial(offsets, k, shift=work.rate_shift, purpose=Purpose.UPDATE_ROUNDING)
+            update = partial(offsets, k, shift=work.rate_shift)
             learned.append(
                 (
                     descend(work, w, by_weight, update("weight")),
@@ -265,6 +267,12 @@ def mix(word):
     return word ^ (word >> 16)
 
 
+def scrambled(word):
+    for turn, shift in enumerate(draws.SHIFTS):
+        word = word ^ (word >> shift) if turn % 2 else word + (word << shift)
+    return word >> 16
+
+
 def stream(purpose, sample):
     return mix(jnp.uint32(draws.mix(draws.mix(0) + purpose)) + sample.astype(jnp.uint32))
 
@@ -288,9 +296,12 @@ class Keys:
             shape
         )
         numbers = netlist.named_parameters(np.arange(len(netlist.flat_parameters())))
-        rounding = {name: array.signal(name)[rows] for name in ("y", "dF/dx", "dF/dweight")}
-        rounding |= {name: numbers[f"layer{layer}.{name}"] for name in ("weight", "bias")}
-        self.rounding = {name: keys.astype(np.uint32) for name, keys in rounding.items()}
+        keys, updating = RoundingKeys(circuit, 0), draws.site(0, Purpose.UPDATE_ROUNDING)
+        signals = {name: array.signal(name)[rows] for name in ("y", "dF/dx", "dF/dweight")}
+        rounding = {name: (keys.sites[x.flat[0]], keys.salts[x]) for name, x in signals.items()}
+        for name in ("weight", "bias"):
+            rounding[name] = updating, draws.salt(numbers[f"layer{layer}.{name}"])
+        self.rounding = {name: [*map(np.uint32, both)] for name, both in rounding.items()}
 
         def into(name):
             shape, own = spans[name]

@@ -71,7 +71,7 @@ class Advice:
             end = run.score(plan.recipe, self._weights["last"])
         if not end < 1 - self._margin(1):
             return None
-        ideals = [(run.tried(run.ideal, each), start) for start, each in self._weights.items()]
+        ideals = [(run.tried(plan.ideal, each), start) for start, each in self._weights.items()]
         for ideal, start in sorted(ideals, reverse=True):
             if ideal <= end + (margin := self._margin(ideal)):
                 continue
@@ -118,6 +118,7 @@ class Advice:
             self._note(start, words, score := self._run.tried(recipe, self._weights[start]))
             if score > least:
                 best, least = f"{words[0].upper()}{words[1:]}: that reached {score:.3f}.", score
+                least += self._margin(0) / 2  # a likelier change is not to lose by chance
             if best and score >= enough:
                 break
         return best

@@ -26,7 +26,7 @@ from selfdual.wiring.wired import Wiring
 type BitsSource = int | str | Sequence[int]
 
 ROWS = 128  # on which the ranges are measured
-LENGTH = 4  # of the float64 run, in trials
+SHARE = 1 / 8  # of the samples, for the float64 run
 # For what goes on growing after that run. The first gradients are the largest, and may saturate.
 HEADROOM = {"signals": 1.25, "gradients": 0.95, "weights": 2.0}
 LONGEST_EXACT = 16  # bits of a factor, as in a DSP block
@@ -97,7 +97,7 @@ def placed(plan: TrainingPlan, given: Hardware, bits: Bits) -> Hardware:
 def _whole_bits(plan: TrainingPlan, with_weights: bool) -> dict[str, dict[str, int]]:
     """By layer and quantity, with the sign. `with_weights`, the gradients include the weights'."""
     start, trials = plan.netlist.flat_parameters(), Trials(plan)
-    end = trials.weights_after(trials.ideal, start, LENGTH * trials.samples)
+    end = trials.weights_after(plan.ideal, start, max(trials.samples, int(SHARE * plan.samples)))
     largest = defaultdict[str, dict[str, float]](dict)
     for weights in (start, end):
         for layer, key, values in _values(plan, weights, with_weights):

@@ -24,6 +24,7 @@ SAMPLES_SCORED = 2048  # the latest of an epoch
 class TrainingPlan:
     wiring: Wiring
     recipe: Recipe
+    ideal: Recipe  # in float64 with no imperfections, and with the rate that this would get
     scorer: Scorer
     inputs: Floats  # (row, signal), scaled
     targets: Floats

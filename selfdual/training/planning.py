@@ -119,9 +119,11 @@ def make_plan(
 
     rates = defaults.Rates(wiring, recipe, inputs[spread(rows.training, MOST_ROWS)], helper)
     before = earlier.recipe if earlier else None
+    ideal = rates.chosen(replace(recipe, hardware=recipe.hardware.ideal()), before)
     plan = TrainingPlan(
         wiring,
-        recipe,
+        ideal,
+        ideal,
         Scorer(netlist, recipe.evaluator, encodings, metrics),
         inputs,
         outputs.target_signals(netlist, aims.targets, encodings),
@@ -131,10 +133,7 @@ def make_plan(
         tuple(notes),
     )
     if bits:
-        ideal = rates.chosen(replace(recipe, hardware=recipe.hardware.ideal()), before)
-        recipe = replace(
-            recipe, hardware=placed(replace(plan, recipe=ideal), recipe.hardware, bits)
-        )
+        recipe = replace(recipe, hardware=placed(plan, recipe.hardware, bits))
     return replace(plan, recipe=rates.chosen(recipe, before))
 
 

@@ -35,7 +35,7 @@ def of_hardware(plan: TrainingPlan, overflowed: bool) -> Iterator[Remedy]:
             replace(recipe, hardware=replace(hardware, imperfections=flaws)),
         )
     if hardware.numbers.formats:
-        yield from _possible(plan, _of_numbers(hardware.numbers, overflowed))
+        yield from _possible(plan, _of_numbers(plan, overflowed))
 
 
 def of_range(plan: TrainingPlan) -> Iterator[Remedy]:
@@ -57,16 +57,27 @@ def _possible(
         yield words, replace(plan.recipe, hardware=hardware)
 
 
-def _of_numbers(numbers: Numbers, overflowed: bool) -> Iterator[tuple[str, dict[str, Any]]]:
-    alike = len({*numbers.formats.values()}) == 1 and not numbers.layer
-    for part in ("whole part", "fraction")[not overflowed :]:
-        for keys in [QUANTITIES] if alike else zip(QUANTITIES):
-            yield _widened(numbers, keys, part)
+def _of_numbers(plan: TrainingPlan, overflowed: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    """The likeliest first. Lost steps also end in overflow, unless the network began with it."""
+    numbers = plan.recipe.hardware.numbers
     if overflowed and numbers.overflow == "wrap":
         yield "saturate in place of wrapping", {"overflow": "saturate"}
     updating = numbers.update_rounding or numbers.rounding
     if {numbers.rounding, updating} & {"floor", "toward-zero"}:
         yield "round to nearest", {"rounding": "half-even", "update_rounding": None}
+    began_with_it = plan.recipe.fine_tunes or any(count for _, count in plan.loaded.values())
+    parts = ["fraction", "whole part"][: 1 + overflowed]
+    forms = dict(zip(QUANTITIES, numbers.formats.values(), strict=True))
+    for part in reversed(parts) if began_with_it else parts:
+        room = {
+            k: f.fraction if part == "fraction" else f.bits - f.fraction for k, f in forms.items()
+        }
+        if len({*forms.values()}) == 1 and not numbers.layer:
+            yield _widened(numbers, QUANTITIES, part)
+        else:
+            yield from (
+                _widened(numbers, [key], part) for key in sorted(room, key=room.__getitem__)
+            )
     if updating != "stochastic":
         exact = (
             {"products": EXACT} if numbers.widest <= 16 and numbers.rounding != "stochastic" else {}

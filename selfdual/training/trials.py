@@ -1,6 +1,5 @@
 """Short runs beside a plan's own, with other settings. They change nothing that it learns."""
 
-from copy import replace
 from functools import cached_property
 
 import numpy as np
@@ -17,15 +16,14 @@ from selfdual.training.settings import Recipe
 
 SHARE = 1 / 32  # of the run's samples, for each trial
 # So many crossings of a link take less time than making a trial's code, so they are always spent.
-FREE_CROSSINGS, FREE_IF_UNROLLED = 2**26, 2**22
-MOST_FREE_SAMPLES = 2**14
+FREE_CROSSINGS, FREE_IF_UNROLLED = 2**28, 2**23
+MOST_FREE_SAMPLES = 2**15
 MOST_ROWS_JUDGED = 1024
 
 
 class Trials:
     def __init__(self, plan: TrainingPlan) -> None:
         self.plan, hardware, batch = plan, plan.recipe.hardware, plan.recipe.used_batch
-        self.ideal = replace(plan.recipe, hardware=hardware.ideal())
         self._crossings = crossings_of(plan.chip)
         unrolled = hardware.flaws or hardware.numbers.rounding == "stochastic"
         free = (FREE_IF_UNROLLED if unrolled else FREE_CROSSINGS) // self._crossings

@@ -11,16 +11,16 @@ DIGITS = load_digits(return_X_y=True)
 
 def digits(flaws=None, **numbers):
     hardware = {"numbers": numbers, "imperfections": flaws or {}}
-    return sd.train("64-32-10", DIGITS, hardware=hardware, epochs=4)
+    return sd.train(sd.load("64-32-10", "relu"), DIGITS, hardware=hardware, epochs=4)
 
 
 @pytest.mark.parametrize(
     ("numbers", "advice", "remedy"),
     [
         (
-            {"signals": "12.11", "gradients": "12.11"},
-            "signals' whole part, from 12.11 to 16.11",
-            {"signals": "16.11"},
+            {"signals": "13.12"},
+            "signals' whole part, from 13.12 to 17.12",
+            {"signals": "17.12"},
         ),
         ({"weights": "7.3"}, "weights' fraction, from 7.3 to 11.7", {"weights": "11.7"}),
         ({"gradients": "4.0"}, "gradients' fraction, from 4.0 to 8.4", {"gradients": "8.4"}),
@@ -30,7 +30,7 @@ def digits(flaws=None, **numbers):
 def test_the_advice_names_a_change_that_was_tried_and_it_works(numbers, advice, remedy):
     numbers = {"fixed": "16.12"} | numbers
     poor, cured = digits(**numbers), digits(**numbers | remedy)
-    best = max(poor.trials[2:], key=lambda trial: trial.score)
+    best = next(each for each in poor.trials if advice.lower() in each.change)
     assert f"{advice}: that reached {best.score:.3f}" in poor.advice
     assert " ".join(poor.advice.split()[:3]) in str(poor)
     assert poor.test_accuracy + 0.02 < cured.test_accuracy > 0.95
