@@ -67,7 +67,7 @@ def measure(work, seconds):
     return min(times for times, _ in results), [learned for _, learned in results]
 
 
-def gradients_of(work, layers, x, target):
+def gradients_of(layers, x, target):
     def loss(layers, x):
         for k, (w, b) in enumerate(layers):
             x = (jax.nn.relu(x) if k else x) @ w.T + b
@@ -78,7 +78,7 @@ def gradients_of(work, layers, x, target):
 
 def autodiff(work):
     def step(layers, x, target, _):
-        gradients = gradients_of(work, layers, x, target)
+        gradients = gradients_of(layers, x, target)
         return jax.tree.map(lambda p, g: p - 2.0**-work.rate_shift * g, layers, gradients)
 
     return work.layers(), step, list
@@ -87,7 +87,7 @@ def autodiff(work):
 def adam(work):
     def step(state, x, target, sample):
         layers, means, squares = state
-        gradients = gradients_of(work, layers, x, target)
+        gradients = gradients_of(layers, x, target)
         means = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, means, gradients)
         squares = jax.tree.map(lambda s, g: 0.999 * s + 0.001 * g * g, squares, gradients)
         rate = 2.0**-work.rate_shift / (1 - 0.9 ** (sample + 1))
