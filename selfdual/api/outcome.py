@@ -185,7 +185,7 @@ class Training(Printable):
     def _course(self) -> list[Block]:
         rows, title = ("test_", "held out") if len(self.test_rows) else ("train_", "training")
         names, points = [key for key in self.start if key.startswith(rows)], self._points()
-        if self.recipe.keeps_best:
+        if self.recipe.validates:
             points["kept"] = self.kept
         table = Table(
             (title, "epoch", *(name.removeprefix(rows) for name in names)),
@@ -195,10 +195,12 @@ class Training(Printable):
             f"The weights that were kept did best on {len(self.validation_rows):,} of the training "
             "rows, which were set aside for that."
         )
-        return [table, *[why] * self.recipe.keeps_best]
+        return [table, *[why] * self.recipe.validates]
 
     def _format_table(self) -> list[Block]:
         numbers, layers = self.recipe.hardware.numbers, self.formats.items()
+        if not numbers.formats:
+            return []
         keys = [key for key in LayerNumbers.model_fields if any(key in own for _, own in layers)]
         table = Table(("layer", *keys), [(name, *map(own.get, keys)) for name, own in layers])
         told = [f"Products are {numbers.products}."] * bool(numbers.products)

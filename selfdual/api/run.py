@@ -41,6 +41,7 @@ class Run(Printable):
     interval: int  # ticks from one sample's start to the next's
     notes: tuple[str, ...] = ()
     hazard: Hazard | None = None  # only on the run that a HazardError carries
+    drawn: tuple[str, ...] = ()  # the inputs that were not given
 
     @property
     def circuit(self) -> Circuit:

@@ -146,7 +146,7 @@ def simulate(
         )
     kind = TrainedRun if isinstance(netlist, TrainedNetwork) else Run
     apart = job.interval or trace.schedule.one_at_a_time(chip.hardware.delay)
-    return kind(job, trace, engine, apart, tuple(notes))
+    return kind(job, trace, engine, apart, tuple(notes), drawn=tuple(missing))
 
 
 def predict(network: Network | Circuit, inputs: Samples, **options: Any) -> Any:
@@ -156,6 +156,10 @@ def predict(network: Network | Circuit, inputs: Samples, **options: Any) -> Any:
     The options are `simulate`'s, and by default the chip is the one that was trained.
     """
     run = simulate(network, inputs, forward_only=True, **options)
+    graph = run.netlist.structure.graph.without(run.job.chip.resting)
+    for number, group in enumerate(node.group for node in graph.nodes if run.drawn):
+        if group.part is Basic.input and group.name in run.drawn and graph.readers[number].any():
+            raise InputError(f"The input '{group.name}' is missing. Give it too.")
     answers = run.predictions if isinstance(run, TrainedRun) else run.outputs
     return next(iter(answers.values())) if len(answers) == 1 else answers
 

@@ -32,7 +32,7 @@ FOR_ONNX = ("network", "onnx", "activation", "input_shape", "seed", "as_json")
 @options.decimal
 @options.interval
 @click.option("--overwrite", is_flag=True, help="Replace an export in DIR even if it was edited.")
-@click.option("--loss", metavar="squared-error", help="In place of a saved run's own loss.")
+@click.option("--loss", metavar="NAME", help="[default: a saved run's, or squared-error]")
 @click.option("--optimiser", "--optimizer", metavar="sgd", help="In place of a saved run's own.")
 @options.construction()
 @options.prune

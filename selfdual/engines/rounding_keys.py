@@ -9,6 +9,7 @@ import numpy as np
 
 from selfdual.elements.kinds import Operation
 from selfdual.graph.arrays import Indices
+from selfdual.graph.nodes import Group
 from selfdual.hardware.draws import Purpose, salt, site
 from selfdual.hardware.settings import Delays
 from selfdual.timing.schedule import HELD, schedule
@@ -41,6 +42,11 @@ class RoundingKeys:
                 sites = site(seed, Purpose.ROUNDING, names ^ _number(role))
                 self.sites[own] = sites[netlist.group_of(origin)]
                 self.salts[own] = salt(netlist.place[origin].astype(np.int64))
+
+
+def site_of(seed: int, group: Group, role: str) -> int:
+    """The same for one group alone."""
+    return int(site(seed, Purpose.ROUNDING, _number(group.name) ^ _number(role)))
 
 
 def _number(name: str) -> int:

@@ -1,6 +1,6 @@
 """What a hardware file can say."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from copy import replace
 from functools import partial
 from os import PathLike
@@ -140,6 +140,21 @@ class Numbers(Settings):
                     found[key] = text if text == EXACT else _parsed(text)
         return LayerFormats(**found)
 
+    def without(self, keys: Collection[Any]) -> dict[str, Any]:
+        """Its table, without the layers' formats that a chip's own under these keys replace."""
+        if "fixed" in keys or {*QUANTITIES} <= {*keys}:
+            placed = ["products"] * (bool(self.layer) and self.products == EXACT)
+            return self.model_dump(exclude_unset=True, exclude={*FORMATS, "layer", *placed})
+        table = self.model_dump(exclude_unset=True)
+        for pattern, own in self.layer.items():
+            each = {key: getattr(own, key) or own.fixed for key in QUANTITIES} | {
+                "products": own.products
+            }
+            table["layer"][pattern] = {
+                k: text for k, text in each.items() if text and k not in keys
+            }
+        return table
+
     def _every_format(self) -> list[Format]:
         return [each for own in [[], *zip(self.layer)] for each in self.of_layer(own)[:3]]
 
@@ -190,7 +205,7 @@ class Hardware(Settings):
     def changed(self, source: HardwareSource) -> Hardware:
         """With the keys of a file or a dictionary changed. A `Hardware` is a whole chip.
 
-        An empty table stands for its defaults, and `fixed` replaces all formats.
+        An empty table stands for its defaults, and a format for the chip replaces the layers'.
         """
         if source is None or isinstance(source, Hardware):
             return source or self
@@ -199,9 +214,8 @@ class Hardware(Settings):
             origin, changes = str(source), read_toml(source)
         tables = self.model_dump(exclude_unset=True)
         match changes:
-            case {"numbers": {"fixed": _}}:
-                old = {*FORMATS, "layer"}
-                tables["numbers"] = self.numbers.model_dump(exclude_unset=True, exclude=old)
+            case {"numbers": {**given}} if given:
+                tables["numbers"] = self.numbers.without(given)
         return self.parse(_merged(tables, changes), origin)
 
     @property

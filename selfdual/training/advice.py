@@ -42,6 +42,8 @@ class Advice:
         # Where the best weights were kept, a later decline is worth a word only on a real chip.
         ends = [progress.kept, *progress.history[-1:] * (not self._is_ideal)]
         self._end, self._peak = min(map(self._score, ends)), max(progress.points, key=self._score)
+        if not math.isfinite(self._end):  # as r² is for a constant target
+            return
         fall = self._fall()
         told = (None if self._is_ideal else self._of_hardware()) or self._of_rate(bool(fall))
         self.text = " ".join(filter(None, [fall, told])) or None
@@ -59,7 +61,7 @@ class Advice:
 
     def _fall(self) -> str | None:
         peak, epoch = self._score(self._peak), self._peak["epoch"]
-        if not peak - self._end > self._margin(peak):
+        if not peak - max(self._end, 0) > self._margin(peak):
             return None
         when = f"after epoch {epoch:,}" if epoch else "at the start"
         return f"The {self._name} was {peak:.3f} {when}, and ended at {self._end:.3f}."
@@ -73,7 +75,7 @@ class Advice:
             return None
         ideals = [(run.tried(plan.ideal, each), start) for start, each in self._weights.items()]
         for ideal, start in sorted(ideals, reverse=True):
-            if ideal <= end + (margin := self._margin(ideal)):
+            if ideal <= max(end, 0) + (margin := self._margin(ideal)):
                 continue
             if ideal <= (own := run.tried(plan.recipe, self._weights[start])) + margin / 2:
                 continue
@@ -85,7 +87,7 @@ class Advice:
             if overflowed and not best:
                 best = self._best(start, remedies.of_range(plan), *aims)
             return (
-                f"Learning fell short of float64: the {self._name} is {end:.3f}. In trials of "
+                f"Learning fell short of float64: the {self._name} ended at {end:.3f}. In trials of "
                 f"{run.samples:,} samples from the {start} weights, this chip reached {own:.3f} "
                 f"and float64 {ideal:.3f}. {best or 'No single change that was tried helped.'}"
             )
@@ -116,7 +118,7 @@ class Advice:
         best = None
         for words, recipe in changes:
             self._note(start, words, score := self._run.tried(recipe, self._weights[start]))
-            if score > least:
+            if score > max(least, 0):
                 best, least = f"{words[0].upper()}{words[1:]}: that reached {score:.3f}.", score
                 least += self._margin(0) / 2  # a likelier change is not to lose by chance
             if best and score >= enough:

@@ -25,6 +25,7 @@ FEWEST_EPOCHS, MOST_EPOCHS = 5, 2_000
 CAUTIOUS_STEP, BOLD_STEP = 0.125, 0.5
 SQUASHED_STEP = 2.0**-5  # a softmax starts out flat, and stiffens most
 ADAM_RATE, MOST_ADAM_RATE = 2.0**-9, 2.0**-7
+MOST_FINE_RATE = 2.0**-6  # a sure answer hides how stiff an unsure one is
 FINE_TUNING = 1 / 2  # of the rate, for a network that already fits
 # Where steps would round to nothing, the rate is doubled so often at most: by whether it is bold.
 MOST_DOUBLINGS = {True: 3, False: 2}
@@ -71,7 +72,7 @@ class Rates:
             rate = (step if self._is_linear else SQUASHED_STEP) / self._measured[0]
             if optimiser.name == "momentum":
                 rate *= 1 - optimiser.momentum
-        return rate * (FINE_TUNING if recipe.fine_tunes else 1)
+        return min(rate * FINE_TUNING, MOST_FINE_RATE) if recipe.fine_tunes else rate
 
     @cached_property
     def _is_linear(self) -> bool:
@@ -105,7 +106,9 @@ class Rates:
         weights, size = wiring.netlist.flat_parameters(), min(batch, MOST_ROWS, len(inputs))
         exact = Exact(wiring, dict.fromkeys(self._recipe.evaluator, given), self._engine, size)
         rng, found, usual = np.random.default_rng(0), [], np.empty(0)
-        for start in range(0, len(inputs) - size + 1, size)[:BATCHES_TRIED]:
+        # A trained network's squashed output is flat on most rows, and the others decide.
+        is_uneven = self._recipe.fine_tunes and not self._is_linear
+        for start in range(0, len(inputs) - size + 1, size)[: None if is_uneven else BATCHES_TRIED]:
             rows = inputs[start : start + size]
             errors = rng.normal(size=(size, size_of(wiring.netlist.outputs)))
             with np.errstate(all="ignore"):
@@ -116,6 +119,7 @@ class Rates:
                     errors = (moved - outputs) / NUDGE * length(gradient)
             found.append(length(errors) * batch / size)
         usable = [each for each in found if 0 < each < math.inf]
+        usable = [max(usable)] if usable and is_uneven else usable
         return sum(usable) / len(usable) if usable else 16.0 * batch, np.nan_to_num(usual)
 
 

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -19,6 +20,7 @@ SECONDS = 0.1
 CROSSINGS = {"reference": 2**14, "compiled": 2**29}
 MOST_OUTPUTS = 2**19
 PATIENT_SHARE, LEAST_PATIENCE = 0.25, 5  # epochs with no gain, after which a run stops
+CLEAR_GAIN = 0.05
 ROWS_SCORED_AT_START = 256
 
 type Scores = dict[str, float]
@@ -43,7 +45,7 @@ class Progress:
     @property
     def kept(self) -> Scores:
         """The scores of `weights`."""
-        return self.history[-1] if self.best is None else min(self.points, key=_validation_loss)
+        return self.history[-1] if self.best is None else reduce(_better, self.points)
 
     @property
     def weights(self) -> Words:
@@ -51,12 +53,17 @@ class Progress:
         return self.learned.parameters if self.best is None else self.best
 
 
-def _validation_loss(point: Scores) -> float:
-    return math.inf if math.isnan(loss := point["validation_loss"]) else loss
+def _better(old: Scores, new: Scores) -> Scores:
+    """By the loss, unless the accuracy clearly says otherwise, as it can on a coarse chip."""
+    gain = new.get("validation_accuracy", 0) - old.get("validation_accuracy", 0)
+    if abs(gain) > CLEAR_GAIN:
+        return new if gain > 0 else old
+    return new if new["validation_loss"] < old["validation_loss"] else old
 
 
 def has_ended(plan: TrainingPlan, progress: Progress) -> bool:
-    if progress.best is not None and progress.history and plan.recipe.stop_early:
+    may_stop = plan.recipe.stop_early and "epochs" in plan.recipe.automatic
+    if progress.best is not None and progress.history and may_stop:
         patience = max(PATIENT_SHARE * plan.recipe.epochs, LEAST_PATIENCE)
         if progress.history[-1]["epoch"] - progress.kept["epoch"] >= patience:
             return True
@@ -140,7 +147,7 @@ class Loop:
         if not progress.start:
             rows = {"train": spread(plan.rows.training, ROWS_SCORED_AT_START)} | self._apart
             progress = replace(progress, start={"epoch": 0} | self._scores(weights, rows))
-        if not plan.recipe.keeps_best:
+        if not plan.recipe.validates:
             return replace(progress, best=None)
         return replace(progress, best=weights) if progress.best is None else progress
 
@@ -149,7 +156,7 @@ class Loop:
         for name, rows in parts.items():
             with np.errstate(all="ignore"):
                 scores = plan.scorer(plan.forward(weights, *plan.words(rows)), plan.targets[rows])
-            found |= _named(name, {"loss": scores["loss"]} if name == "validation" else scores)
+            found |= _named(name, scores)
         return found
 
 

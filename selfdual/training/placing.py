@@ -29,6 +29,10 @@ ROWS = 128  # on which the ranges are measured
 SHARE = 1 / 8  # of the samples, for the float64 run
 # For what goes on growing after that run. The first gradients are the largest, and may saturate.
 HEADROOM = {"signals": 1.25, "gradients": 0.95, "weights": 2.0}
+SAMPLED, RUINED = (
+    512,
+    0.25,
+)  # values of a tensor; and the share of its power that is too much to lose
 LONGEST_EXACT = 16  # bits of a factor, as in a DSP block
 
 
@@ -58,18 +62,23 @@ def placed(plan: TrainingPlan, given: Hardware, bits: Bits) -> Hardware:
     updates are rounded at random, unless it says otherwise."""
     numbers, graph = given.numbers, plan.netlist.structure.graph
     kept = numbers.model_dump(exclude_unset=True, exclude_none=True, exclude={*FORMATS, "layer"})
+    if numbers.layer and numbers.products == EXACT:  # as an earlier placing left it
+        del kept["products"]
     usual: dict[str, Any] = {} if "rounding" in kept else {"update_rounding": "stochastic"}
     if max(bits) <= LONGEST_EXACT:
         usual["products"] = EXACT
-    wholes = _whole_bits(plan, with_weights="products" not in usual | kept)
-
-    for layer, key, whole in ((n, *each) for n, own in wholes.items() for each in own.items()):
-        if whole > getattr(bits, key):
-            notice(
-                f"The {key} of '{layer}' need {whole} bits before the point, so they overflow. "
-                "Give more bits, or scale the data."
-            )
-            break
+    wholes = _whole_bits(plan, bits, with_weights="products" not in usual | kept)
+    short, layer, key = max(
+        (whole - getattr(bits, key), layer, key)
+        for layer, own in wholes.items()
+        for key, whole in own.items()
+        if "weights" in own or key == "signals"
+    )
+    if short > 0:
+        notice(
+            f"The {key} of '{layer}' need {wholes[layer][key]} bits before the point, so they "
+            "overflow. Give more bits, or scale the data."
+        )
 
     def hardware(finest: int) -> Hardware:
         def text(key: str, whole: int) -> str:
@@ -94,11 +103,14 @@ def placed(plan: TrainingPlan, given: Hardware, bits: Bits) -> Hardware:
     return hardware(0)
 
 
-def _whole_bits(plan: TrainingPlan, with_weights: bool) -> dict[str, dict[str, int]]:
+def _whole_bits(plan: TrainingPlan, bits: Bits, with_weights: bool) -> dict[str, dict[str, int]]:
     """By layer and quantity, with the sign. `with_weights`, the gradients include the weights'."""
     start, trials = plan.netlist.flat_parameters(), Trials(plan)
     end = trials.weights_after(plan.ideal, start, max(trials.samples, int(SHARE * plan.samples)))
-    largest = defaultdict[str, dict[str, float]](dict)
+    largest, signals = (
+        defaultdict[str, dict[str, float]](dict),
+        defaultdict[str, list[Floats]](list),
+    )
     for weights in (start, end):
         for layer, key, values in _values(plan, weights, with_weights):
             if not np.isfinite(size := float(np.abs(values).max(initial=0))):
@@ -107,13 +119,32 @@ def _whole_bits(plan: TrainingPlan, with_weights: bool) -> dict[str, dict[str, i
                     "binary point can be placed. Train without --bits to see where that begins."
                 )
             largest[layer][key] = max(largest[layer].get(key, 0), size)
-    return {
+            if key == "signals" and size:
+                signals[layer].append(np.random.default_rng(0).choice(np.ravel(values), SAMPLED))
+    found = {
         layer: {
             key: math.frexp(own[key] * HEADROOM[key] or 1)[1] + 1 for key in HEADROOM if key in own
         }
         for layer in plan.netlist.layers
         if (own := largest.get(layer))
     }
+    for layer, parts in signals.items():
+        found[layer]["signals"] = _balanced(np.array(parts), bits.signals, found[layer]["signals"])
+    return found
+
+
+def _balanced(parts: Floats, bits: int, whole: int) -> int:
+    """Where room for a layer's largest values would round its smallest away, as in a softmax, the
+    whole bits with which its tensors lose least, each against its own size."""
+
+    def losses(whole: int) -> Floats:
+        step, high = 2.0 ** min(whole - bits, 0), 2 ** (bits - 1) - 1
+        errors = np.clip(np.rint(parts / step), -high - 1, high) * step - parts
+        return np.asarray((errors**2).sum(axis=1) / np.maximum((parts**2).sum(axis=1), 1e-300))
+
+    if losses(whole).max() < RUINED:
+        return whole
+    return min(range(whole, min(whole - 1, 1), -1), key=lambda each: np.sqrt(losses(each)).sum())
 
 
 def _values(

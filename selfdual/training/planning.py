@@ -29,6 +29,7 @@ from selfdual.training.probes import MOST_ROWS, Forward
 from selfdual.training.scores import Metric, Scorer
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork
+from selfdual.training.trials import steadied
 from selfdual.wiring.wired import Wiring
 
 ROWS_JUDGED, FEWEST_JUDGED = 256, 16
@@ -134,7 +135,7 @@ def make_plan(
     )
     if bits:
         recipe = replace(recipe, hardware=placed(plan, recipe.hardware, bits))
-    return replace(plan, recipe=rates.chosen(recipe, before))
+    return steadied(replace(plan, recipe=rates.chosen(recipe, before)))
 
 
 def _with_default_losses(recipe: Recipe, aims: Aims) -> Recipe:

@@ -101,9 +101,20 @@ def _widened(
 
     whose = f"{keys[0]}' " * (len(keys) == 1)
     if numbers.layer or len({getattr(numbers, key) or numbers.fixed for key in keys}) > 1:
-        layers = {pattern: own for pattern, each in numbers.layer.items() if (own := table(each))}
-        return f"widen the {whose}{part} by {more} bits", table(numbers) | (
-            {"layer": layers} if layers else {}
+        layers = {
+            pattern: each.model_dump(exclude_none=True) | table(each)
+            for pattern, each in numbers.layer.items()
+        }
+        lengths = (
+            each.bits + more * (key in keys)
+            for key, each in zip(QUANTITIES, numbers.formats.values(), strict=True)
         )
+        flag = f", as with --bits {','.join(map(str, lengths))}" * (
+            bool(layers) and part == "fraction"
+        )
+        return f"widen the {whose}{part} by {more} bits{flag}", table(numbers) | {
+            "layer": layers,
+            "products": numbers.products,
+        }
     old = str(getattr(numbers, keys[0]) or numbers.fixed)
     return f"widen the {whose}{part}, from {old} to {wider(old)}", table(numbers)

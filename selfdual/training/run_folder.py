@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -23,6 +23,7 @@ class RunFolder:
     file: Path
     meanwhile: Path  # where the run is saved until it has finished
     earlier: saved.Saved | None  # the run to resume
+    outdated: list[Path]  # the hardware files of the run that is there
 
     def save(self, plan: TrainingPlan, progress: Progress, digests: dict[str, str]) -> None:
         finished = has_ended(plan, progress)
@@ -34,12 +35,23 @@ class RunFolder:
         """Under a name that no other file has, unless that one says just the same."""
         text, folder = hardware.toml().encode(), self.file.parent
         paths = (folder / f"hardware{f'-{n}' * (n > 1)}.toml" for n in count(1))
+        for each in self.outdated:
+            each.unlink(missing_ok=True)
         path = next(
             p for p in paths if not os.path.lexists(p) or (p.is_file() and p.read_bytes() == text)
         )
         with replacing(path) as scratch:
             scratch.write_bytes(text)
         return path
+
+
+def _own_hardware(file: Path) -> list[Path]:
+    """Those beside a run that say just what it would write."""
+    with suppress(InputError, OSError):
+        if paths := [each for each in file.parent.glob("hardware*.toml") if each.is_file()]:
+            text = saved.read_file(file).network.recipe.hardware.toml().encode()
+            return [each for each in paths if each.read_bytes() == text]
+    return []
 
 
 def to_resume(out: FilePath) -> saved.Saved | None:
@@ -73,7 +85,9 @@ def run_folder(out: FilePath | None, resume: bool, overwrite: bool) -> Iterator[
         goes_on = earlier and not earlier.finished and not os.path.lexists(beside)
         interrupted = beside.read_bytes() if beside.is_file() else None
         try:
-            yield RunFolder(file, beside if taken and not goes_on else file, earlier)
+            yield RunFolder(
+                file, beside if taken and not goes_on else file, earlier, _own_hardware(file)
+            )
         except DivergenceError:  # this run may have been saved over the interrupted one
             if interrupted is None:
                 beside.unlink(missing_ok=True)

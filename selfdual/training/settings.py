@@ -149,10 +149,6 @@ class TrainingSettings(Settings):
         return ours == theirs
 
     @property
-    def keeps_best(self) -> bool:
-        return self.validates and "epochs" in self.automatic
-
-    @property
     def used_batch(self) -> int:
         return self.short_batch or self.batch
 

@@ -1,6 +1,7 @@
 """Short runs beside a plan's own, with other settings. They change nothing that it learns."""
 
-from functools import cached_property
+from copy import replace
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -19,21 +20,23 @@ SHARE = 1 / 32  # of the run's samples, for each trial
 FREE_CROSSINGS, FREE_IF_UNROLLED = 2**28, 2**23
 MOST_FREE_SAMPLES = 2**15
 MOST_ROWS_JUDGED = 1024
+STEADYING_SAMPLES, STEADYING_EPOCHS, CLEARLY = 3000, 5, 0.02
 
 
 class Trials:
-    def __init__(self, plan: TrainingPlan) -> None:
+    def __init__(self, plan: TrainingPlan, held_out: bool = True) -> None:
+        """A trial that decides anything must not be judged on the `held_out` rows."""
         self.plan, hardware, batch = plan, plan.recipe.hardware, plan.recipe.used_batch
         self._crossings = crossings_of(plan.chip)
         unrolled = hardware.flaws or hardware.numbers.rounding == "stochastic"
         free = (FREE_IF_UNROLLED if unrolled else FREE_CROSSINGS) // self._crossings
         samples = min(max(int(SHARE * plan.samples), min(free, MOST_FREE_SAMPLES)), plan.samples)
         self.samples = min(max(samples // batch, 1) * batch, plan.samples)
-        judged = plan.rows.test if len(plan.rows.test) else plan.rows.training
+        judged = plan.rows.test if held_out and len(plan.rows.test) else plan.rows.training
         self.rows = judged if len(judged) <= MOST_ROWS_JUDGED else spread(judged, MOST_ROWS_JUDGED)
 
     def weights_after(self, recipe: Recipe, weights: Floats, samples: int) -> Floats:
-        plan, samples = self.plan, min(samples, self.plan.samples)
+        plan = self.plan
         chip = plan.chip if recipe is plan.recipe else recipe.around(plan.wiring)
         train = plan.trainer
         if recipe is not plan.recipe:
@@ -80,3 +83,27 @@ class Trials:
             if self.plan.engine == "reference"
             else "compiled"
         )
+
+
+def steadied(plan: TrainingPlan) -> TrainingPlan:
+    """A rate that was raised for a format's sake is halved while that does clearly better."""
+    recipe, start, trials = plan.recipe, plan.netlist.flat_parameters(), Trials(plan, False)
+
+    # Not a share of the run, so that a longer run has the same rate.
+    samples = max(
+        min(STEADYING_SAMPLES, STEADYING_EPOCHS * len(plan.rows.training)), recipe.used_batch
+    )
+
+    @cache
+    def score(rate: float) -> float:
+        own = replace(recipe, optimiser=replace(recipe.optimiser, rate=rate))
+        return trials.score(own, trials.weights_after(own, start, samples))
+
+    rate = recipe.optimiser.rate
+    while (
+        rate > plan.ideal.optimiser.rate
+        and plan.scorer.headline
+        and score(rate / 2) > score(rate) + CLEARLY
+    ):
+        rate /= 2
+    return replace(plan, recipe=replace(recipe, optimiser=replace(recipe.optimiser, rate=rate)))

@@ -78,3 +78,8 @@ def test_the_onnx_export_leaves_it_out(tmp_path):
     (found,) = ReferenceEvaluator(model).run(None, {"x": X.astype(np.float32)})
     expected = sd.simulate(network, X, forward_only=True).outputs["kind"]
     np.testing.assert_allclose(found, expected, atol=1e-5)
+
+
+def test_a_prediction_invents_no_input():
+    with pytest.raises(sd.InputError, match="'x2' is missing"):
+        sd.predict("multiplier", {"x1": [1]})

@@ -124,3 +124,7 @@ def test_divergence_fails_the_command(cli):
     outcome = cli("train", "4-8-3", "iris", "--rate", 10, "--loss", "squared-error")
     assert (outcome.status, outcome.out) == (1, "")
     assert outcome.err.startswith("Training diverged at sample")
+
+
+def test_a_constant_target_that_was_learned_gets_no_advice():
+    assert sd.train("2-1", (DIGITS[0][:99, 3:5], np.full(99, 5.0)), epochs=20).advice is None

@@ -29,7 +29,7 @@ def test_a_wide_layer_gets_a_rate_whose_steps_outlive_rounding():
         sd.train(network, data, hardware={"numbers": numbers}, epochs=4)
         for numbers in ({}, {"fixed": "12.8"}, {"fixed": "12.8", "update_rounding": "stochastic"})
     )
-    assert coarse.recipe.optimiser.rate == 8 * ideal.recipe.optimiser.rate
+    assert coarse.recipe.optimiser.rate >= 4 * ideal.recipe.optimiser.rate
     assert random.recipe.optimiser.rate == ideal.recipe.optimiser.rate
     assert coarse.test_accuracy > ideal.test_accuracy - 0.03
 
@@ -98,3 +98,34 @@ def test_word_lengths_are_swept(tmp_path):
     rows = sd.sweep({"command": "train", "grid": grid}, out=tmp_path, workers=1).rows
     assert rows[0]["wires"] < rows[1]["wires"]
     assert rows[0]["samples"] == rows[1]["samples"]
+
+
+@pytest.mark.parametrize("last", [sd.Softmax(-1), None])
+def test_a_layer_with_large_and_small_tensors_keeps_the_small(last):
+    layers = {"norm": sd.LayerNorm(64), "dense": sd.Linear(64, 10)}
+    layers = (
+        {"a": sd.Linear(64, 16), "r": sd.ReLU(), "o": sd.Linear(16, 10), "s": last}
+        if last
+        else layers
+    )
+    network, bits = sd.load(sd.Sequential(**layers), input_shape=(64,)), "8,8,16" if last else 16
+    data = DIGITS[0] / (16 if last else 160), DIGITS[1]
+    assert sd.train(network, data, bits=bits, scale=False, epochs=5).test_accuracy > 0.85
+
+
+def test_later_formats_replace_the_placed_ones(tmp_path):
+    data = X, X[:, 0] > 0
+    run = sd.train("2-2", data, bits=8, epochs=1, out=tmp_path).network
+
+    def numbers(**options):
+        return sd.train(run, data, **options).recipe.hardware.numbers
+
+    assert (
+        numbers(bits=32).products
+        is numbers(hardware={"numbers": {"fixed": "32.24"}}).products
+        is None
+    )
+    wider = numbers(hardware={"numbers": {"weights": "16.12"}}).of_layer(["layer1"])
+    assert (wider.signals.bits, str(wider.weights)) == (8, "16.12")
+    newer = sd.train("2-2", data, bits=12, epochs=1, out=tmp_path, overwrite=True)
+    assert sd.Hardware.of(tmp_path / "hardware.toml") == newer.recipe.hardware

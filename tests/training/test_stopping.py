@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import load_diabetes, load_digits
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_digits
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 import selfdual as sd
@@ -81,3 +81,25 @@ def test_a_network_that_fits_keeps_its_scores():
     assert training.test_loss < 1.5 * training.start["test_loss"]
     more = sd.train(training.network, (x, y), epochs=1)
     assert more.recipe.losses == training.recipe.losses
+
+
+def test_more_epochs_do_not_lose_the_best_weights(tmp_path):
+    first = diabetes(out=tmp_path)
+    more = diabetes(out=tmp_path, resume=True, epochs=first.epochs + 20)
+    assert more.epochs == first.epochs + 20
+    np.testing.assert_equal(more.weights, first.weights)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_network_whose_sure_answers_are_squashed_keeps_them(seed):
+    x, y = load_breast_cancer(return_X_y=True)
+    x = (x - x.mean(0)) / x.std(0)
+    known, layers = (
+        LogisticRegression(C=10, max_iter=999).fit(x, y),
+        sd.Sequential(a=sd.Linear(30, 1), s=sd.Sigmoid()),
+    )
+    weights = {"a.weight": known.coef_, "a.bias": known.intercept_}
+    training = sd.train(
+        sd.load(layers, input_shape=(30,)), (x, y), parameters=weights, epochs=1, seed=seed
+    )
+    assert training.test_accuracy >= training.start["test_accuracy"]

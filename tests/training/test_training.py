@@ -253,7 +253,7 @@ def test_the_tutorials_runs_learn_and_fail_as_it_says():
         return sd.train(sd.load(Net, input_shape=(4,)), "iris", **options)
 
     assert trained(bits=8).test_accuracy > 0.9
-    assert "that reached" in trained(hardware={"numbers": {"fixed": "5.2"}}).advice
+    assert "that reached" in trained(hardware={"numbers": {"fixed": "4.1"}}).advice
 
 
 def test_a_missing_extra_names_its_command(cli, monkeypatch):
