@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from selfdual.api.checking import Trial, flat_gradient
+from selfdual.api.folded_comparison import FoldedComparison, compare_folded
 from selfdual.api.networks import Network, load, wire
 from selfdual.api.second_order import wire_twice
 from selfdual.api.simulation import HazardError, simulate
@@ -14,6 +15,7 @@ from selfdual.costs.cost import Cost, cost_of
 from selfdual.counting.counted import CostCounter, is_large
 from selfdual.errors import InputError, listing
 from selfdual.files import FilePath, replacing
+from selfdual.folding.settings import FOLDED, Folding
 from selfdual.hardware.settings import Hardware, HardwareSource
 from selfdual.netlist.limits import most_links
 from selfdual.netlist.netlist import Netlist
@@ -21,6 +23,8 @@ from selfdual.rules.checker import TOLERANCE
 from selfdual.rules.rule import Rule
 from selfdual.timing.critical import critical_path
 from selfdual.timing.schedule import Schedule, schedule
+from selfdual.training.losses import LossSource
+from selfdual.training.settings import TrainingOptions
 from selfdual.training.trained import converted, recipe_of
 from selfdual.views import cost_tables, drawing
 from selfdual.views.destinations import check_destination
@@ -139,7 +143,12 @@ def compare(
     hardware: HardwareSource = None,
     engine: str = "auto",
     seed: int | None = None,
-) -> Comparison:
+    multipliers: int | None = None,
+    device: str | None = None,
+    loss: LossSource = None,
+    batch: int | None = None,
+    rate: float | None = None,
+) -> Comparison | FoldedComparison:
     """Wire a network in each construction, run a random sample through it, and count.
 
     Each circuit's gradient is checked against finite differences, in float64. A large network is
@@ -148,10 +157,19 @@ def compare(
     Args:
         constructions: names, or "all" to add the rivals to the usual three.
         order: 2 for the twice-dual circuits, which give second derivatives.
+        multipliers, device: count the network folded onto so many shared multipliers, or onto as
+            many as fit an FPGA. Nothing is run then.
+        loss, batch, rate: of a folded design, as for `export_verilog`.
     """
-    names = constructions_for(constructions, order, prune or False)
+    folding = Folding.of({"multipliers": multipliers, "device": device})
+    learning: TrainingOptions = {"loss": loss, "batch": batch, "rate": rate}
+    if not folding and (idle := [name for name, each in learning.items() if each is not None]):
+        raise InputError(f"Only a folded design is counted with a {idle[0]}. Give its multipliers.")
+    names = constructions_for(constructions, order, prune or False, bool(folding))
     netlist, notes = load(network, seed=seed or 0), [SELF_DUAL_REFUSAL] * (order - 1)
     chip = recipe_of(netlist).with_chip({"prune": prune, "hardware": hardware, "seed": seed})
+    if folding:
+        return compare_folded(netlist, names, chip, folding, learning)
     hardware, seed = chip.hardware, chip.seed
     prune = order == 1 and (prune or chip.pruning == Pruning() or chip.pruning or False)
     costs, samples = {}, {}
@@ -181,12 +199,19 @@ def is_only_counted(netlist: Netlist, hardware: Hardware, order: int, engine: st
 
 
 def constructions_for(
-    constructions: str | Sequence[str] = (), order: int = 1, prune: bool | Pruning = False
+    constructions: str | Sequence[str] = (),
+    order: int = 1,
+    prune: bool | Pruning = False,
+    folded: bool = False,
 ) -> list[str]:
     """The constructions that `compare` builds for these arguments, if it can."""
     if order not in (1, 2) or (order == 2 and prune):
         raise InputError("The order must be 1 or 2, and only circuits of order 1 can be pruned.")
     names = [constructions] if isinstance(constructions, str) else list(constructions)
+    if folded and order == 2:
+        raise InputError("Circuits of order 2 do not fold.")
+    if folded and names == ["all"]:
+        return [*FOLDED]
     if names in ([], ["all"]):
         return [n for n in (CONSTRUCTIONS if names else PLAIN) if order == 1 or n in TWICE_DUAL]
     for name in names:

@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from copy import replace
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
+from selfdual.api.folding import fitted
+from selfdual.api.hardware_job import job_for, recipe_for
 from selfdual.api.networks import Network, chip_of, sorted_options
 from selfdual.api.samples import (
     Samples,
@@ -23,27 +25,27 @@ from selfdual.data.tables import Reading, TableOptions
 from selfdual.engines.arithmetic import Words
 from selfdual.engines.chip import Chip
 from selfdual.engines.chip_settings import ChipOptions
-from selfdual.engines.job import TrainingJob
 from selfdual.errors import InputError, notice
 from selfdual.files import FilePath
+from selfdual.folding.settings import Folding
 from selfdual.graph.arrays import Floats, size_of
 from selfdual.graph.names import Shape
 from selfdual.graph.nodes import Basic
+from selfdual.hardware.devices import DEVICES
+from selfdual.rtl import routing
 from selfdual.rtl.design import Design, check_exportable
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule
-from selfdual.training import defaults
 from selfdual.training.losses import LossSource
-from selfdual.training.order import spread
-from selfdual.training.probes import MOST_ROWS
-from selfdual.training.settings import TrainingOptions
 from selfdual.training.trained import recipe_of
+from selfdual.views.folded_tables import cost_table, folded_json
 from selfdual.views.tables import Block, Printable
 from selfdual.wiring.circuit import Circuit
 
+if TYPE_CHECKING:
+    from selfdual.rtl.folded.fitting import FoldedCost
+
 RANDOM_STEPS, MOST_RANDOM_SAMPLES = 4, 1024
-MOST_BATCH = 2**20
-USUAL_DEVIATION = 0.4  # of a column that is scaled to within ±1
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,9 +60,16 @@ class Export(Printable):
     samples: int  # that the test bench trains on
     steps: int
     engine: str  # that made its vectors
+    folded: FoldedCost | None = None
+    routed: routing.Routed | None = None
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"folder": str(self.folder), "files": list(map(str, self.files))}
+        return vars(self) | {
+            "folder": str(self.folder),
+            "files": list(map(str, self.files)),
+            "folded": self.folded and folded_json(self.folded),
+            "routed": self.routed and self.routed._asdict(),
+        }
 
     def blocks(self) -> list[Block]:
         return [
@@ -70,7 +79,17 @@ class Export(Printable):
             f"{self.steps:,} step{'s' * (self.steps > 1)}. "
             "In that folder, run:",
             "iverilog -g2012 -o tb *.v && vvp tb",
+            *([cost_table({"counted": self.folded})] if self.folded else []),
+            *([_routed_text(self.routed)] if self.routed else []),
         ]
+
+
+def _routed_text(found: routing.Routed) -> str:
+    return (
+        f"Routed at {found.mhz:.1f} MHz, which is {found.samples_per_second:,.0f} training samples "
+        f"a second, with {found.dsp} DSP blocks, {found.ram_blocks} RAM blocks and {found.luts:,} "
+        "LUTs."
+    )
 
 
 def export_verilog(
@@ -84,6 +103,9 @@ def export_verilog(
     rate: float | None = None,
     batch: int | None = None,
     interval: int | Literal["auto"] | None = None,
+    multipliers: int | None = None,
+    device: str | None = None,
+    route: bool = False,
     engine: str = "auto",
     overwrite: bool = False,
     **options: Unpack[SimulationOptions],
@@ -104,37 +126,69 @@ def export_verilog(
         batch: the most samples whose gradients are summed for one step; by default 1.
         interval: build storage for a sample every so many ticks, or "auto" for the least that is
             safe. By default one sample is in flight at a time.
+        multipliers, device: fold the network onto so many shared multipliers, or onto as many as
+            fit an FPGA. The design then keeps its weights in RAM, and has AXI4-Stream ports.
+        route: also synthesise, place and route for the device.
 
     Raises:
         InputError: for what has no exact hardware form. Nothing is written then.
         HazardError: if the interval is not safe for an endless stream.
     """
     # Imported only now, since they need Jinja.
-    from selfdual.rtl.bench import check_size
-    from selfdual.rtl.export import exported
+    from selfdual.rtl import bench as unrolled
+    from selfdual.rtl.export import exported, folded_files
+    from selfdual.rtl.folded.bench import FoldedBench, check_size
     from selfdual.rtl.folder import write_folder
 
+    folding = Folding.of({"multipliers": multipliers, "device": device})
+    if folding and interval is not None:
+        raise InputError("A folded design sets its own interval. Leave that option out.")
+    fpga = DEVICES[folding.device] if folding and folding.device else None
+    if route and not fpga:
+        raise InputError(f"Routing needs a device: {', '.join(DEVICES)}.")
+    if route and fpga:
+        routing.check_tools(fpga)
     settings, table = sorted_options(options, ChipOptions, TableOptions)
     chip, reading = chip_of(network, settings), Reading.parse(table, "")
     chip, netlist = replace(chip, draws_by_signal=False), chip.netlist
     rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
     aims = {} if target is None else target_rows(target, netlist, reading)
-    job = _job(chip, {"loss": loss, "optimiser": optimiser, "rate": rate, "batch": batch}, rows)
-    ticks = schedule(chip.circuit, chip.hardware.delay)
-    design = Design(job, ticks, _safe_interval(chip, ticks, interval))
-
+    recipe = recipe_for(chip, {"loss": loss, "optimiser": optimiser, "rate": rate, "batch": batch})
+    check_exportable(chip.hardware, recipe.optimiser)
+    job, coding = job_for(chip, recipe, rows), recipe_of(netlist).coding
     usual = min(RANDOM_STEPS * job.batch, MOST_RANDOM_SAMPLES)
-    count = sample_count(rows, aims) if rows or aims else usual
-    check_size(design, count, size_of(netlist.inputs) + size_of(netlist.outputs))
-    rng = np.random.default_rng([chip.seed, 2])
+    count, cost = sample_count(rows, aims) if rows or aims else usual, None
+
+    bench: FoldedBench | unrolled.Bench
+    if folding:
+        shared, cost = fitted(job, folding)
+        check_size(shared, count)
+        bench = FoldedBench(shared, *_samples(chip, rows, aims, count), engine)
+        top, ticks = shared.fabric.library.top, cost.ticks_per_sample
+        content = folded_files(bench, cost, coding)
+    else:
+        timed = schedule(chip.circuit, chip.hardware.delay)
+        design = Design(job, timed, _safe_interval(chip, timed, interval))
+        unrolled.check_size(design, count, size_of(netlist.inputs) + size_of(netlist.outputs))
+        library, bench = exported(design, coding, *_samples(chip, rows, aims, count), engine)
+        top, ticks, content = library.top, design.interval, library.files
+    files = write_folder(folder, content, overwrite)
+    routed = routing.route(files, top, fpga, ticks) if route and fpga else None
+    told = job.optimiser.rate, ticks, count, bench.steps, bench.engine
+    return Export(Path(folder), files, top, *told, cost, routed)
+
+
+def _samples(
+    chip: Chip, rows: dict[str, Floats], aims: dict[str, Floats], count: int
+) -> tuple[Words, Words]:
+    """The test bench's inputs and targets. Those that are not given are random."""
+    rng, netlist = np.random.default_rng([chip.seed, 2]), chip.netlist
 
     def words(
         what: str, given: dict[str, Floats], shapes: Mapping[str, Shape], part: Basic
     ) -> Words:
-        ends = (
-            (max(f.low / 2**f.fraction, -1), min(f.high / 2**f.fraction, 1))
-            for f in design.terminal_formats(part)
-        )
+        forms = (link.forward for _, link in chip.terminals(part))
+        ends = ((max(f.low / 2**f.fraction, -1), min(f.high / 2**f.fraction, 1)) for f in forms)
         drawn = {
             name: rng.uniform(*own, (count, math.prod(shape)))
             for (name, shape), own in zip(shapes.items(), ends, strict=True)
@@ -142,51 +196,10 @@ def export_verilog(
         return _encoded(chip, what, side_by_side(drawn | given, shapes, count), part)
 
     _encoded(chip, "parameters", netlist.flat_parameters(), Basic.parameter)
-    samples = (
+    return (
         words("inputs", rows, netlist.inputs, Basic.input),
         words("targets", aims, netlist.outputs, Basic.output),
     )
-    library, bench = exported(design, recipe_of(netlist).coding, *samples, engine)
-    files = write_folder(folder, library.files, overwrite)
-    return Export(
-        Path(folder),
-        files,
-        library.top,
-        job.optimiser.rate,
-        design.interval,
-        count,
-        bench.steps,
-        bench.engine,
-    )
-
-
-def _job(chip: Chip, options: TrainingOptions, rows: Mapping[str, Floats]) -> TrainingJob:
-    """What is not given is as the network was trained, or else plain SGD on the squared error."""
-    wiring, earlier = chip.wiring, recipe_of(chip.netlist)
-    batch = options.get("batch")
-    if batch is not None and not (isinstance(batch, int | np.integer) and 1 <= batch <= MOST_BATCH):
-        raise InputError(f"The batch must be 1 to {MOST_BATCH:,} samples, not {batch!r}.")
-    if options.get("optimiser"):  # which asks for plain SGD
-        options |= {"l1": 0.0, "l2": 0.0}
-    if not (options.get("loss") or earlier.losses):
-        options |= {"loss": "squared-error"}
-    recipe = earlier.with_training(options, wiring.losses)
-    if not earlier.losses or options.get("loss"):  # each output's error counts in full
-        recipe = replace(recipe, losses=tuple(replace(t, weight=1.0) for t in recipe.losses))
-    check_exportable(chip.hardware, recipe.optimiser)
-
-    shapes, rng = chip.netlist.inputs, np.random.default_rng(0)
-    count = sample_count(rows) if rows else MOST_ROWS
-    chosen = spread(np.arange(count), MOST_ROWS)
-    usual = {
-        name: rng.normal(0, USUAL_DEVIATION, (len(chosen), math.prod(shape)))
-        for name, shape in shapes.items()
-    }
-    given = {name: each[chosen % len(each)] for name, each in rows.items()}
-    probe = side_by_side(usual | given, shapes, len(chosen))
-    rates = defaults.Rates(wiring, recipe, probe, defaults.engine_for(wiring))
-    recipe = rates.chosen(replace(recipe, hardware=chip.hardware), earlier)
-    return TrainingJob(chip, recipe.evaluator, recipe.optimiser, recipe.used_batch)
 
 
 def _encoded(chip: Chip, what: str, values: Floats, part: Basic) -> Words:

@@ -16,6 +16,10 @@ from selfdual.errors import InputError
 )
 @options.prune
 @options.hardware
+@options.folding
+@click.option("--loss", metavar="NAME", help="If folded.  [default: a run's, or squared-error]")
+@click.option("--batch", type=int, metavar="N", help="If folded.  [default: a run's, or 1]")
+@click.option("--rate", type=float, metavar="R", help="If folded.  [default: a power of two]")
 @options.engine
 @click.option("--layers", is_flag=True, help="Also print links and elements by layer.")
 @click.option("--report", metavar="FILE.html", help="Write one page with costs and pictures.")

@@ -37,6 +37,8 @@ FOR_ONNX = ("network", "onnx", "activation", "input_shape", "seed", "as_json")
 @options.construction()
 @options.prune
 @options.hardware
+@options.folding
+@click.option("--route", is_flag=True, help="Also synthesise, place and route for the device.")
 @options.engine
 @options.as_json
 def command(verilog: str | None, onnx: str | None, as_json: bool, **settings: Any) -> None:

@@ -15,6 +15,7 @@ from selfdual.describe.shapes import read_shapes
 from selfdual.engines.choice import ENGINES
 from selfdual.errors import InputError
 from selfdual.files import same_file
+from selfdual.hardware.devices import DEVICES
 from selfdual.hardware.draws import WORD
 from selfdual.hardware.fixed import Rounding
 from selfdual.rules.converters import ACTIVATIONS
@@ -141,6 +142,16 @@ def hardware(command: Command) -> Command:
         return command(hardware=chip, **others)
 
     return reading
+
+
+def folding(command: Command) -> Command:
+    multipliers = click.option(
+        "--multipliers", type=int, metavar="N", help="Fold onto at most N shared multipliers."
+    )
+    device = click.option(
+        "--device", metavar="NAME", help=f"The fastest folding that fits: {', '.join(DEVICES)}."
+    )
+    return multipliers(device(command))
 
 
 def construction(default: str = "self-dual, or a saved run's") -> Callable[[Command], Command]:

@@ -109,8 +109,8 @@ class ParameterWriter(TerminalWriter):
             return self.salted(stream, "salt", salt(self.unit.rows.astype(np.int64)))
 
         exact = self.path.product(constant(multiplier, shift), total)
-        change = self.rounded(exact, form, draw, updating=True)
-        return self.limited(self.path.difference(self.value, change), form)
+        change = self.path.rounded(exact, form, draw, updating=True)
+        return self.path.limited(self.path.difference(self.value, change), form)
 
 
 class EvaluatorWriter(TerminalWriter):

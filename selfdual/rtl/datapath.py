@@ -3,11 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
+from selfdual.engines.arithmetic import Fixed
 from selfdual.hardware.draws import DRAWN_BITS
-from selfdual.hardware.fixed import Fit, Format
+from selfdual.hardware.fixed import Format
 from selfdual.rtl.module import VerilogModule, literal
 
 TERMS_A_LINE = 4
+
+type Draw = Callable[[], Value]  # called only if a rounding needs one, since it builds logic
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def width_of(low: int, high: int) -> int:
 
 
 def constant(word: int, fraction: int = 0) -> Value:
-    zeros = min((word & -word).bit_length() - 1, fraction) if word else fraction
+    zeros = max(min((word & -word).bit_length() - 1, fraction) if word else fraction, 0)
     return Value("", word >> zeros, word >> zeros, fraction - zeros)
 
 
@@ -45,8 +48,8 @@ def word_on(net: str, form: Format) -> Value:
 
 
 class Datapath:
-    def __init__(self, module: VerilogModule) -> None:
-        self.module = module
+    def __init__(self, module: VerilogModule, arithmetic: Fixed) -> None:
+        self.module, self.arithmetic = module, arithmetic
         self._made: dict[tuple[str, int], str] = {}
 
     def bits(self, value: Value, high: int, low: int) -> str:
@@ -188,13 +191,18 @@ class Datapath:
 
         return self.wire("saturated", least, most, fraction, clamp)
 
-    def rounded(self, value: Value, fit: Fit, exact: int, draw: Callable[[], Value]) -> Value:
-        """As `fixed.rounded`, for a `fit` that starts from `exact` fraction bits."""
-        target, terms = exact - fit.shift, [value, constant(fit.offset, exact)]
-        if fit.if_odd:
-            kept = self.floor(value, target)
-            odd = self.low_bits(kept, 1) if kept.net else constant(kept.range(target)[0] & 1)
-            terms.append(replace(odd, fraction=exact))
+    def fitted(self, value: Value, form: Format, draw: Draw) -> Value:
+        return self.limited(self.rounded(value, form, draw), form)
+
+    def rounded(self, value: Value, form: Format, draw: Draw, updating: bool = False) -> Value:
+        """As `fixed.rounded`."""
+        exact, target = value.fraction, form.fraction
+        if exact <= target:
+            return value
+        fit, kept = self.arithmetic.fit(form, exact, updating), self.floor(value, target)
+        if fit.if_odd and value.net:
+            return self.sum([kept, self._goes_up(value, fit.shift)])
+        terms = [value, constant(fit.offset + fit.if_odd * (kept.range(target)[0] & 1), exact)]
         if fit.if_negative:
             negative = self.less(value, constant(0))
             terms.append(self.choice(negative, constant(fit.if_negative, exact), constant(0)))
@@ -203,9 +211,33 @@ class Datapath:
             terms.append(constant(int(fit.shift > DRAWN_BITS), target + DRAWN_BITS + 1))
         return self.floor(self.sum(terms), target)
 
-    def limited(self, value: Value, form: Format, wraps: bool) -> Value:
+    def _goes_up(self, value: Value, shift: int) -> Value:
+        """To the nearest, or of two as near to the even one. It takes no carry along the rest."""
+
+        def bit(place: int) -> str:
+            own = min(place, value.width - 1)
+            return self.bits(value, own, own) if place == own or value.low < 0 else "1'b0"
+
+        def carry(_: int) -> str:
+            rest = [self.bits(value, min(shift - 1, value.width) - 1, 0)] if shift > 1 else []
+            return f"{bit(shift - 1)} & |{{{', '.join([bit(shift), *rest])}}}"
+
+        return self.wire("carry", 0, 1, value.fraction - shift, carry)
+
+    def limited(self, value: Value, form: Format) -> Value:
         """As `fixed.limited`."""
         low, high = value.range(form.fraction)
-        if wraps and (low < form.low or high > form.high):
+        if form.low <= low and high <= form.high:
+            return value
+        if self.arithmetic.numbers.overflow == "wrap":
             return self.within(value, form.low, form.high, form.fraction, "wrapped")
-        return self.clamped(value, form.low, form.high, form.fraction)
+        sign, kept = value.width - 1, form.bits - 1 - (form.fraction - value.fraction)
+        if not (low < form.low and form.high < high and kept >= 0):
+            return self.clamped(value, form.low, form.high, form.fraction)
+
+        def saturated(w: int) -> str:
+            top, negative = self.bits(value, sign, kept), self.bits(value, sign, sign)
+            ends = f"{negative} ? {literal(form.low, w)} : {literal(form.high, w)}"
+            return f"&{top} || ~|{top} ? {self.text(value, w, form.fraction)} : {ends}"
+
+        return self.wire("saturated", form.low, form.high, form.fraction, saturated)

@@ -1,6 +1,5 @@
 """What the hardware needs to know beyond the circuit: formats, cycles and depths."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -35,12 +34,8 @@ def check_exportable(hardware: Hardware, optimiser: Optimiser) -> None:
     refusal = "cannot be exported as Verilog. To go on with plain SGD, give --optimiser sgd."
     if optimiser.name != "sgd":
         raise InputError(f"The optimiser '{optimiser.name}' {refusal}")
-    if used := [name for name in ("l1", "l2") if any(_strengths(getattr(optimiser, name)))]:
+    if used := optimiser.regularisers:
         raise InputError(f"Regularisation ({listing(used)}) {refusal}")
-
-
-def _strengths(setting: float | dict[str, float]) -> Iterable[float]:
-    return setting.values() if isinstance(setting, dict) else [setting]
 
 
 @dataclass(frozen=True, eq=False)

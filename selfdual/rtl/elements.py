@@ -5,9 +5,8 @@ queues. Its results are computed in that cycle, kept for the firing's delay, and
 the output registers that are the links' ticks.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -15,16 +14,14 @@ from selfdual.elements.kinds import Operation, Result
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Indices
 from selfdual.hardware.draws import DRAWN_BITS, HALF_WORD
-from selfdual.hardware.fixed import DRAW_BITS, Format
+from selfdual.hardware.fixed import DRAW_BITS
 from selfdual.rtl.datapath import Datapath, Value, constant, word_on
-from selfdual.rtl.formulas import Formulas
+from selfdual.rtl.formulas import Formulas, segments_module
 from selfdual.rtl.hierarchy import ONE_WAY, Hierarchy, Inlet, Unit
 from selfdual.rtl.library import Library
 from selfdual.rtl.module import VerilogModule, joined
 from selfdual.rtl.names import Texts, identifier, texts
 from selfdual.wiring.circuit import Stage
-
-type Draw = Callable[[], Value]  # called only if the rounding needs one, since it builds logic
 
 
 class ElementWriter:
@@ -41,8 +38,8 @@ class ElementWriter:
         # A comment that began with a user's name could be a directive to a tool.
         purpose = f"Element {identifier(unit.title)}, in the {circuit.construction} construction."
         self.module = VerilogModule(library.name(unit.title), purpose, len(unit.rows))
-        self.path = Datapath(self.module)
-        self.formulas = Formulas(self.path, self.design.arithmetic.working, library)
+        self.path = Datapath(self.module, self.design.arithmetic)
+        self.formulas = Formulas(self.path, partial(segments_module, self.path, library))
         self.stages = [stage for stage in circuit.stages if stage.array is unit.array]
         # For each register: its strobe, its value in that cycle, and its tick.
         self._registers: dict[str, tuple[str, Value, Indices]] = {}
@@ -89,17 +86,7 @@ class ElementWriter:
         return self._kept[key]
 
     def fitted(self, value: Value, result: Result, column: int) -> Value:
-        form = self.unit.outlets[column].format
-        return self.limited(self.rounded(value, form, lambda: self._draw(result)), form)
-
-    def rounded(self, value: Value, form: Format, draw: Draw, updating: bool = False) -> Value:
-        if value.fraction <= form.fraction:
-            return value
-        fit = self.design.arithmetic.fit(form, value.fraction, updating)
-        return self.path.rounded(value, fit, value.fraction, draw)
-
-    def limited(self, value: Value, form: Format) -> Value:
-        return self.path.limited(value, form, self.design.arithmetic.numbers.overflow == "wrap")
+        return self.path.fitted(value, self.unit.outlets[column].format, lambda: self._draw(result))
 
     def salted(self, stream: str, name: str, salts: np.ndarray) -> Value:
         salt = self.tied(name, DRAWN_BITS, salts)

@@ -1,23 +1,29 @@
 """A rule's program as logic: the hardware form of `rules.segments`."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
+from selfdual.hardware.portable import bit_length
 from selfdual.rtl.datapath import Datapath, Value, constant
 from selfdual.rtl.library import Library
 from selfdual.rtl.module import literal
 from selfdual.rules.expression import Op
-from selfdual.rules.program import Program
-from selfdual.rules.segments import Working, along, knots
+from selfdual.rules.program import Program, Step
+from selfdual.rules.segments import along, knots
+
+# Builds a table from its name, its address and its entries. The values stand for its columns, and
+# it returns them with their nets.
+type LookUp = Callable[[str, Value, Mapping[int, tuple[int, ...]], Sequence[Value]], list[Value]]
 
 
 class Formulas:
-    def __init__(self, path: Datapath, working: Working, library: Library) -> None:
-        self.path, self.working, self.library = path, working, library
+    def __init__(self, path: Datapath, look_up: LookUp) -> None:
+        self.path, self.working, self._look_up = path, path.arithmetic.working, look_up
         self._curves: dict[tuple[Op, Value], Value] = {}
         self._steps: dict[Op, Callable[..., Value]] = {
             Op.ADD: lambda a, b: path.sum([a, b]),
@@ -36,32 +42,54 @@ class Formulas:
 
         A loss's totals and maxima run over them all.
         """
-        words = self.working.encode(program.constants).tolist()
-        constants = ([constant(word, self.working.fraction)] * len(signals) for word in words)
-        registers: list[Sequence[Value]] = [*zip(*signals, strict=True), *constants]
-        largest = {}  # the register that holds each one's maximum
-        for op, numbers in program.steps:
-            arguments = [registers[number] for number in numbers]
+        rows = [dict(enumerate(operands)) | self.constants(program) for operands in signals]
+        for register, (op, numbers) in steps_of(program).items():
+            terms = [row[numbers[0]] for row in rows]
             if op is Op.TOTAL:
-                total = reduce(lambda a, b: self._saturated(self.path.sum([a, b])), *arguments)
-                found = [total] * len(signals)
+                total = reduce(lambda a, b: self.saturated(self.path.sum([a, b])), terms)
+                found = [self.bounded(program, register, total)] * len(rows)
             elif op is Op.LARGEST:
-                largest[numbers[0]] = len(registers)
-                found = [_paired(self.path.larger, *arguments)] * len(signals)
-            elif op in self._steps:
-                found = [self._saturated(x) for x in map(self._steps[op], *arguments, strict=True)]
+                found = [_paired(self.path.larger, terms)] * len(rows)
             else:
-                found = [self._curve(op, x) for x in arguments[0]]
-            if op is Op.SUBTRACT and largest.get(numbers[0]) == numbers[1]:  # which halves a table
-                found = [self.path.within(x, min(x.low, -1), 0, x.fraction, "below") for x in found]
-            registers.append(found)
-        return list(registers[program.results[0]])
+                found = [self.step(program, register, row) for row in rows]
+            for row, value in zip(rows, found, strict=True):
+                row[register] = value
+        return [row[program.results[0]] for row in rows]
 
-    def _saturated(self, value: Value) -> Value:
+    def constants(self, program: Program) -> dict[int, Value]:
+        words = enumerate(self.working.encode(program.constants).tolist(), len(program.operands))
+        return {register: constant(word, self.working.fraction) for register, word in words}
+
+    def step(self, program: Program, register: int, known: Mapping[int, Value]) -> Value:
+        """One that is neither a total nor a maximum."""
+        op, numbers = steps_of(program)[register]
+        arguments = [known[each] for each in numbers]
+        if op not in self._steps:
+            return self._curve(op, *arguments)
+        return self.bounded(program, register, self.saturated(self._steps[op](*arguments)))
+
+    def bounded(self, program: Program, register: int, value: Value) -> Value:
+        """With the range that a softmax's form gives it, which shortens its tables."""
+        steps, low, high = steps_of(program), value.low, value.high
+
+        def is_below_largest(register: int) -> bool:
+            op, numbers = steps.get(register, (None, ()))
+            return op is Op.SUBTRACT and steps.get(numbers[1]) == (Op.LARGEST, numbers[:1])
+
+        op, (term, *_) = steps[register]
+        if is_below_largest(register):
+            high = 0
+        elif op is Op.TOTAL and term in steps and steps[term].op is Op.EXP:
+            low = 1 << value.fraction if is_below_largest(steps[term].arguments[0]) else low
+        if not value.net or not value.low <= low < high <= value.high:
+            return value
+        return self.path.within(value, low, high, value.fraction, "bounded")
+
+    def saturated(self, value: Value) -> Value:
         return self.path.clamped(value, -self.working.top, self.working.top, self.working.fraction)
 
     def _times(self, a: Value, b: Value) -> Value:
-        return self._saturated(self.path.floor(self.path.product(a, b), self.working.fraction))
+        return self.saturated(self.path.floor(self.path.product(a, b), self.working.fraction))
 
     def _curve(self, op: Op, x: Value) -> Value:
         if (op, x) not in self._curves:
@@ -73,93 +101,128 @@ class Formulas:
         return constant(along(curve, 0, x.range(fraction)[0], self.working), fraction)
 
     def _along(self, op: Op, x: Value) -> Value:
-        """As `segments.along`, with a table of only the segments that `x` can reach."""
-        path, (fraction, _, detail) = self.path, self.working
-        table, zeros = knots(op, self.working), fraction - x.fraction
-        low, high = x.range(fraction)
-        negative = path.less(x, constant(0))
-        index, share = self._locate(x, negative)
+        """As `segments.along`, with a table of only the segments that `x` can reach.
 
-        # Each side's segments, without those that lie between two neighbouring values of x.
+        They are numbered by its own last bit, so none lies between two of its values.
+        """
+        path, (fraction, _, detail) = self.path, self.working
+        table, zeros = knots(op, self.working)[None], fraction - x.fraction
+        negative = path.less(x, constant(0)) if x.high > 0 else constant(1)
+        index, share = self._locate(x, negative)
         numbers = np.arange(index.high + 1)
         octaves = np.maximum((numbers >> detail) - 1, 0)
         starts = (numbers - (octaves << detail)) << octaves
-        met = (starts % (1 << zeros) == 0, starts + (1 << octaves))
-        sides = [
-            numbers[met[0] & (starts <= most) & (met[1] > least)].tolist()
-            for least, most in ((low, high), (max(-high, 1), -low))
-        ]
-        ends = [int(table[s, i + step]) for s in (0, 1) for i in sides[s] for step in (0, 1)]
-        is_odd = np.array_equal(table[0], -table[1])  # then one side serves both
-        entries = {
-            i if is_odd else side << index.width | i: table[0 if is_odd else side, i : i + 2]
-            for side in (0, 1)
-            for i in sides[side]
+        stops = starts + (1 << octaves)
+        sizes = {
+            1: (x.low, x.high * (x.high > 0) - (x.high <= 0)),
+            -1: (max(-x.high, x.high > 0), -x.low),
         }
-        address = path.text(index, index.width)
-        if not is_odd:
-            address = f"{{{path.text(negative, 1)}, {address}}}"
-        segments = {key: (int(a), int(b) - int(a)) for key, (a, b) in entries.items()}
-        left, rise = self._look_up(op, segments, address, index.width + (not is_odd))
-        if is_odd:
-            left, rise = (
-                path.choice(negative, path.difference(constant(0), each), each)
-                for each in (left, rise)
+        is_odd = np.array_equal(table[0, 0], -table[0, 1])  # then one side serves both
+        has_sides = bool(negative.net) and not is_odd
+        entries: dict[int, tuple[int, ...]] = {}
+        ends: list[Any] = []
+        for sign, (least, most) in sizes.items():
+            own = (starts <= most) & (stops > least)
+            # A knot is the same whichever segment it is reached by. The last may lie past the top.
+            points = sign * (starts[own] << zeros), sign * ((stops[own] << zeros) - 1)
+            left = along(table, 0, points[0], self.working)
+            beyond = table[0, int(sign < 0), _segment(abs(points[1]), detail) + 1]
+            rise = np.where(octaves[own] > 0, beyond - left, 0)
+            ends += *left.tolist(), *(left + rise).tolist()
+            flip = sign if is_odd and negative.net else 1
+            keys = numbers[own] + ((sign < 0 and has_sides) << index.width)
+            entries |= dict(
+                zip(
+                    keys.tolist(),
+                    zip((flip * left).tolist(), (flip * rise).tolist(), strict=True),
+                    strict=True,
+                )
             )
-        point = path.sum([left, self._times(rise, share)])
+        address = (
+            path.sum([index, replace(negative, fraction=-index.width)]) if has_sides else index
+        )
+        columns = [
+            Value("", min(*own, 0), max(*own, 1), fraction)
+            for own in zip(*entries.values(), strict=True)
+        ]
+        name = "reciprocal" if op is Op.DIVIDE else op.name.lower()
+        first, slope = self._look_up(name, address, entries, columns)
+        if is_odd and negative.net:
+            first, slope = (
+                path.choice(negative, path.difference(constant(0), each), each)
+                for each in (first, slope)
+            )
+        point = path.sum([first, self._times(slope, share)])
         return path.within(point, min(ends), max(ends), fraction, "curve")
 
     def _locate(self, x: Value, negative: Value) -> tuple[Value, Value]:
         """The number of the segment that |x| lies on, and how far along it."""
         path, (fraction, _, detail) = self.path, self.working
-        largest = max(map(abs, x.range(fraction)))
+        largest, word = max(abs(x.low), abs(x.high)), replace(x, fraction=0)
         last = max(largest.bit_length() - detail - 1, 0)
-        size = path.choice(negative, path.difference(constant(0), x), x)
-        size = path.within(size, 0, max(largest, 1), fraction, "size")
+        size = (
+            path.choice(negative, path.difference(constant(0), word), word) if x.low < 0 else word
+        )
+        size = path.within(size, 0, max(largest, 1), 0, "size")
+        if not last:
+            return size, constant(0)
+        first = max(max(x.low, -x.high, 0).bit_length() - detail - 1, 0)
 
         def highest_bit(width: int) -> str:
-            bits = ((path.bits(size, detail + o, detail + o), o) for o in range(last, 0, -1))
-            return "".join(f"\n        {bit} ? {width}'d{o} :" for bit, o in bits) + f" {width}'d0"
+            bits = ((path.bits(size, detail + o, detail + o), o) for o in range(last, first, -1))
+            choices = "".join(f"\n        {bit} ? {width}'d{last - o} :" for bit, o in bits)
+            return f"{choices} {width}'d{last - first}"
 
-        octave = path.wire("octave", 0, last, 0, highest_bit)
-        shift = path.difference(constant(last), octave)
+        shift = path.wire("octave", 0, last - first, 0, highest_bit)
         spread = path.wire(
             "spread", 0, (2 << (detail + last)) - 1, last,
-            lambda w: f"{path.text(size, w, fraction)} << {path.text(shift, shift.width)}",
+            lambda w: f"{path.text(size, w)} << {path.text(shift, shift.width)}",
         )  # fmt: skip
-        index = path.sum([replace(octave, fraction=-detail), path.floor(spread, 0)])
-        index = path.within(index, 0, max((last << detail) + (largest >> last), 1), 0, "segment")
-        if (bits := min(last - (fraction - x.fraction), fraction)) <= 0:
-            return index, constant(0)
-        return index, path.low_bits(path.floor(spread, bits), bits)
-
-    def _look_up(
-        self, op: Op, segments: dict[int, tuple[int, int]], address: str, address_bits: int
-    ) -> tuple[Value, Value]:
-        """A segment's left end and its rise, from a module of their own."""
-        module, fraction = self.path.module, self.working.fraction
-        left, rise = (
-            Value("", min(*column, 0), max(*column, 1), fraction)
-            for column in zip(*segments.values(), strict=True)
+        octave = (
+            replace(path.difference(constant(last), shift), fraction=-detail)
+            if shift.net
+            else constant(last << detail)
         )
+        index = path.sum([octave, path.floor(spread, 0)])
+        index = path.within(index, 0, (last << detail) + (largest >> last), 0, "segment")
+        return index, path.low_bits(path.floor(spread, bits := min(last, fraction)), bits)
 
-        def entry(segment: tuple[int, int]) -> str:
-            return f"{{{literal(segment[0], left.width)}, {literal(segment[1], rise.width)}}}"
 
-        ((commonest, _),) = Counter(segments.values()).most_common(1)
-        width = left.width + rise.width
-        child = self.library.table(
-            "reciprocal" if op is Op.DIVIDE else op.name.lower(),
-            address_bits=address_bits,
-            width=width,
-            fraction=fraction,
-            entries=[
-                (key, entry(each)) for key, each in sorted(segments.items()) if each != commonest
-            ],
-            default=entry(commonest),
-        )
-        both = module.place(child, width, "entry", address=address)
-        return replace(left, net=both, lsb=rise.width), replace(rise, net=both)
+def segments_module(
+    path: Datapath,
+    library: Library,
+    name: str,
+    address: Value,
+    entries: Mapping[int, tuple[int, ...]],
+    columns: Sequence[Value],
+) -> list[Value]:
+    """A table as combinational logic, in a module of its own."""
+    left, rise = columns
+
+    def entry(segment: tuple[int, ...]) -> str:
+        return f"{{{literal(segment[0], left.width)}, {literal(segment[1], rise.width)}}}"
+
+    ((commonest, _),) = Counter(entries.values()).most_common(1)
+    child = library.table(
+        name,
+        address_bits=address.width,
+        width=(width := left.width + rise.width),
+        fraction=left.fraction,
+        entries=[(key, entry(each)) for key, each in sorted(entries.items()) if each != commonest],
+        default=entry(commonest),
+    )
+    both = path.module.place(child, width, "entry", address=path.text(address, address.width))
+    return [replace(left, net=both, lsb=rise.width), replace(rise, net=both)]
+
+
+def steps_of(program: Program) -> dict[int, Step]:
+    """By the register that each fills."""
+    return dict(enumerate(program.steps, len(program.operands) + len(program.constants)))
+
+
+def _segment(size: np.ndarray, detail: int) -> np.ndarray:
+    octave = np.maximum(bit_length(size) - detail - 1, 0)
+    return np.asarray((octave << detail) + (size >> octave))
 
 
 def _paired(join: Callable[[Value, Value], Value], values: Sequence[Value]) -> Value:

@@ -10,7 +10,7 @@ from selfdual.hardware.draws import SHIFTS
 from selfdual.rtl.module import vector
 from selfdual.rtl.names import Identifiers, identifier
 
-PARTS = ("timer", "queue", "scramble", "control")
+PARTS = ("timer", "queue", "scramble", "control", "streams", "sums")
 
 type Files = dict[str, Iterable[str]]  # by name, the text in blocks
 
@@ -39,7 +39,7 @@ class Library:
         self.top = f"sd_{identifier(network)}"
         self.files: Files = {}
         self._names = Identifiers(*PARTS)
-        self._tables: dict[str, str] = {}
+        self._variants: dict[str, str] = {}
 
     def name(self, wanted: str) -> str:
         return f"{self.top}_{self._names.fresh(wanted)}"
@@ -51,9 +51,13 @@ class Library:
             self.files[f"{name}.v"] = [render(f"{part}.v", name=name, **values)]
         return name
 
+    def variant(self, template: str, hint: str, **values: Any) -> str:
+        """The name of a module that is rendered once for each set of values."""
+        if (key := repr((template, values))) not in self._variants:
+            name = self._variants[key] = self.name(hint)
+            self.files[f"{name}.v"] = [render(f"{template}.v", name=name, **values)]
+        return self._variants[key]
+
     def table(self, curve: str, **values: Any) -> str:
         """The name of a module that holds these segments of a curve."""
-        if (key := repr((curve, values))) not in self._tables:
-            name = self._tables[key] = self.name(f"{curve}_segments")
-            self.files[f"{name}.v"] = [render("table.v", name=name, curve=curve, **values)]
-        return self._tables[key]
+        return self.variant("table", f"{curve}_segments", curve=curve, **values)

@@ -36,6 +36,7 @@ class VerilogModule:
     def __init__(self, name: str, purpose: str, rows: int = 1) -> None:
         self.name, self.purpose, self.rows = name, purpose, rows
         self.connections: dict[str, Connection] = {}
+        self.outputs: dict[str, int] = {}  # with their widths
         self._ports: list[str] = []
         self._lines: list[str] = []
         self._settings: dict[str, NDArray[Any]] = {}
@@ -48,6 +49,7 @@ class VerilogModule:
             self.connections[name], self._widths[name] = connection, width
             self._ports.append(f"{direction:6} wire {vector(width)}{name}")
             self._unread[name] = ((1 << width) - 1) * (direction == "input")
+            self.outputs |= {name: width} if direction == "output" else {}
         return name
 
     def shared(self, name: str, width: int = 1) -> str:
@@ -62,7 +64,9 @@ class VerilogModule:
         return name
 
     def wire(self, hint: str, width: int, driver: str = "", kind: str = "wire") -> str:
-        name = f"{hint}{next(self._numbers)}"
+        return self.named(f"{hint}{next(self._numbers)}", width, driver, kind)
+
+    def named(self, name: str, width: int, driver: str = "", kind: str = "wire") -> str:
         self.add(f"{kind} {vector(width)}{name}{f' = {driver}' if driver else ''};")
         self._widths[name], self._unread[name] = width, (1 << width) - 1
         return name
@@ -74,6 +78,12 @@ class VerilogModule:
         if high - low + 1 == self._widths[name]:
             return name
         return f"{name}[{high}:{low}]" if high > low else f"{name}[{low}]"
+
+    def width(self, name: str) -> int:
+        return self._widths[name]
+
+    def clocked(self, register: str, value: str) -> None:
+        self.add(f"always @(posedge {self.shared('clk')}) {register} <= {value};")
 
     def add(self, *lines: str) -> None:
         self._lines += lines

@@ -44,6 +44,12 @@ class Optimiser(Settings):
         """The part of it that no gradient affects, so that all of a tensor has the same."""
         return tuple(name for name in self.state if name.endswith("count"))
 
+    @property
+    def regularisers(self) -> list[str]:
+        """Those that have a strength anywhere."""
+        settings = {"l1": self.l1, "l2": self.l2}.items()
+        return [name for name, x in settings if any(x.values() if isinstance(x, dict) else [x])]
+
     def fixed_rate(self) -> tuple[int, int]:
         """The rate as a multiplier of at most RATE_BITS bits, and a right shift."""
         shift = max(RATE_BITS - math.frexp(self.rate)[1], 0)

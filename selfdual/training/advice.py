@@ -87,8 +87,8 @@ class Advice:
             if overflowed and not best:
                 best = self._best(start, remedies.of_range(plan), *aims)
             return (
-                f"Learning fell short of float64: the {self._name} ended at {end:.3f}. In trials of "
-                f"{run.samples:,} samples from the {start} weights, this chip reached {own:.3f} "
+                f"Learning fell short of float64: the {self._name} ended at {end:.3f}. In trials "
+                f"of {run.samples:,} samples from the {start} weights, this chip reached {own:.3f} "
                 f"and float64 {ideal:.3f}. {best or 'No single change that was tried helped.'}"
             )
         return None

@@ -1,0 +1,93 @@
+"""`compare` on shared multipliers: each construction's figures, with no run and no synthesis."""
+
+from collections.abc import Sequence
+from copy import replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from selfdual.api.folding import IN_FLOAT, folded, in_fixed_point
+from selfdual.api.hardware_job import recipe_for
+from selfdual.engines.chip_settings import ChipSettings
+from selfdual.engines.job import TrainingJob
+from selfdual.files import FilePath, replacing
+from selfdual.folding.passes import Plan
+from selfdual.folding.settings import Folding
+from selfdual.hardware.settings import Hardware
+from selfdual.netlist.netlist import Netlist
+from selfdual.training.settings import TrainingOptions
+from selfdual.views.destinations import check_destination
+from selfdual.views.folded_tables import cost_table, folded_json, layer_table
+from selfdual.views.tables import Block, Printable, Table
+
+if TYPE_CHECKING:
+    from selfdual.rtl.folded.fitting import FoldedCost
+
+ANY_DEFAULT_RATE = 2.0**-6  # Each is a power of two, which costs only a shift.
+
+
+@dataclass(frozen=True, repr=False)
+class FoldedComparison(Printable):
+    """`comparison["loaded"].ticks_per_sample` is one figure."""
+
+    network: Netlist
+    hardware: Hardware
+    folding: Folding
+    constructions: dict[str, FoldedCost]
+    plans: dict[str, Plan]
+    notes: tuple[str, ...]
+    passed = True  # nothing is run, so no gradient can be wrong
+
+    def __getitem__(self, construction: str) -> FoldedCost:
+        return self.constructions[construction]
+
+    def table(self) -> Table:
+        return cost_table(self.constructions)
+
+    def layer_table(self) -> Table:
+        return layer_table(self.plans)
+
+    def to_csv(self, path: FilePath) -> None:
+        check_destination(path, "table")
+        with replacing(path) as scratch:
+            scratch.write_text(self.table().csv(), "utf-8")
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "network": self.network.name,
+            "passed": self.passed,
+            "run": False,
+            "device": self.folding.device,
+            "constructions": {name: folded_json(x) for name, x in self.constructions.items()},
+            "notes": list(self.notes),
+        }
+
+    def blocks(self) -> list[Block]:
+        title = f"{self.network.name} folded onto {self.folding.title}"
+        return [f"{title}, in {self.hardware.numbers.title}", self.table(), *self.notes]
+
+
+def compare_folded(
+    netlist: Netlist,
+    names: Sequence[str],
+    settings: ChipSettings,
+    folding: Folding,
+    options: TrainingOptions,
+) -> FoldedComparison:
+    costs, plans, notes = {}, {}, [IN_FLOAT] * (not settings.hardware.numbers.formats)
+    for name in names:
+        chip = settings.with_chip({"construction": name}).chip(netlist)
+        recipe = recipe_for(chip, options)
+        optimiser = recipe.optimiser
+        if "rate" in recipe.automatic:
+            optimiser = replace(optimiser, rate=ANY_DEFAULT_RATE)
+        job = TrainingJob(chip, recipe.evaluator, optimiser, recipe.used_batch)
+        design, costs[name] = folded(job, folding)
+        plans[name] = design.plan
+    losses = " and ".join(dict.fromkeys(each.rule.name for each in job.evaluator.values()))
+    notes += (f"{name}: {cost.shortage}" for name, cost in costs.items() if cost.shortage)
+    notes.append(
+        f"Counted for SGD on {losses} in batches of {job.batch:,}. A tick is a clock cycle. "
+        f"Blocks and LUTs are {design.fabric.family.name}'s, and LUTs are an estimate."
+    )
+    hardware = in_fixed_point(settings.hardware)
+    return FoldedComparison(netlist, hardware, folding, costs, plans, (*notes, *netlist.notes))

@@ -1,0 +1,47 @@
+"""What a folded network costs, for each call that takes `multipliers` or `device`."""
+
+from copy import replace
+from typing import TYPE_CHECKING
+
+from selfdual.engines.chip import Chip
+from selfdual.engines.job import TrainingJob
+from selfdual.errors import InputError, listing
+from selfdual.folding.settings import Folding
+from selfdual.hardware.settings import Hardware
+
+if TYPE_CHECKING:
+    from selfdual.rtl.folded.design import FoldedDesign
+    from selfdual.rtl.folded.fitting import FoldedCost
+
+USUAL_FORMAT = "16.12"
+IN_FLOAT = f"A folded chip has no float64, so its figures are for {USUAL_FORMAT}."
+
+
+def folded(job: TrainingJob, folding: Folding) -> tuple[FoldedDesign, FoldedCost]:
+    """A job in float64 is costed in USUAL_FORMAT."""
+    # Imported only now, since they need Jinja.
+    from selfdual.rtl.folded.fitting import cost_of, fold
+
+    if flaws := job.chip.hardware.flaws:
+        raise InputError(f"Imperfections do not fold: {listing(flaws)}.")
+    if job.optimiser.name != "sgd":
+        raise InputError(f"The optimiser '{job.optimiser.name}' does not fold. Plain SGD does.")
+    if used := job.optimiser.regularisers:
+        raise InputError(f"Regularisation ({listing(used)}) does not fold. Plain SGD does.")
+    chip = Chip(job.chip.wiring, in_fixed_point(job.chip.hardware), job.chip.seed)
+    design = fold(replace(job, chip=chip), folding)
+    return design, cost_of(design, folding.device)
+
+
+def fitted(job: TrainingJob, folding: Folding) -> tuple[FoldedDesign, FoldedCost]:
+    """As `folded`, but what does not fit its device is refused."""
+    design, cost = folded(job, folding)
+    if cost.shortage:
+        raise InputError(cost.shortage)
+    return design, cost
+
+
+def in_fixed_point(hardware: Hardware) -> Hardware:
+    if hardware.numbers.formats:
+        return hardware
+    return hardware.changed({"numbers": {"fixed": USUAL_FORMAT}})
