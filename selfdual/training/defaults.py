@@ -93,7 +93,7 @@ class Rates:
             return all(rate * LATE_ADAM_STEP >= least for _, least in spans)
         sizes = np.abs(self._measured[1])
         kept = [sizes[own][sizes[own] * rate * LATE_ERROR >= least] for own, least in spans]
-        return length(np.concatenate(kept)) ** 2 >= SURVIVING_SHARE * length(sizes) ** 2
+        return sum(length(each) ** 2 for each in kept) >= SURVIVING_SHARE * length(sizes) ** 2
 
     @cached_property
     def _measured(self) -> tuple[float, Floats]:
