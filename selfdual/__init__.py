@@ -3,6 +3,7 @@
 from selfdual.api.checking import Check as Check, check as check
 from selfdual.api.comparison import Comparison as Comparison, compare as compare
 from selfdual.api.exporting import export_verilog as export_verilog
+from selfdual.api.folded_comparison import FoldedComparison as FoldedComparison
 from selfdual.api.networks import load as load, schematic as schematic, wire as wire
 from selfdual.api.outcome import Training as Training
 from selfdual.api.run import Run as Run

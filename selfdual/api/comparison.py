@@ -163,8 +163,7 @@ def compare(
     """
     folding = Folding.of({"multipliers": multipliers, "device": device})
     learning: TrainingOptions = {"loss": loss, "batch": batch, "rate": rate}
-    if not folding and (idle := [name for name, each in learning.items() if each is not None]):
-        raise InputError(f"Only a folded design is counted with a {idle[0]}. Give its multipliers.")
+    check_learning(learning, folding)
     names = constructions_for(constructions, order, prune or False, bool(folding))
     netlist, notes = load(network, seed=seed or 0), [SELF_DUAL_REFUSAL] * (order - 1)
     chip = recipe_of(netlist).with_chip({"prune": prune, "hardware": hardware, "seed": seed})
@@ -192,6 +191,11 @@ def compare(
         verdict = _verdict(netlist, costs, trial)
     told = verdict, *notes, *netlist.notes
     return Comparison(netlist, hardware, seed, prune, order, costs, told, samples)
+
+
+def check_learning(options: TrainingOptions, folding: Folding | None) -> None:
+    if not folding and (idle := [name for name, each in options.items() if each is not None]):
+        raise InputError(f"Only a folded design is counted with a {idle[0]}. Give its multipliers.")
 
 
 def is_only_counted(netlist: Netlist, hardware: Hardware, order: int, engine: str) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from selfdual.api.folding import IN_FLOAT, folded, in_fixed_point
 from selfdual.api.hardware_job import recipe_for
+from selfdual.engines.chip import Chip
 from selfdual.engines.chip_settings import ChipSettings
 from selfdual.engines.job import TrainingJob
 from selfdual.files import FilePath, replacing
@@ -14,12 +15,17 @@ from selfdual.folding.passes import Plan
 from selfdual.folding.settings import Folding
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Netlist
+from selfdual.rules.updates import Optimiser
 from selfdual.training.settings import TrainingOptions
+from selfdual.views import drawing
 from selfdual.views.destinations import check_destination
+from selfdual.views.folded_activity import Panel
 from selfdual.views.folded_tables import cost_table, folded_json, layer_table
 from selfdual.views.tables import Block, Printable, Table
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from selfdual.rtl.folded.fitting import FoldedCost
 
 ANY_DEFAULT_RATE = 2.0**-6  # Each is a power of two, which costs only a shift.
@@ -51,6 +57,14 @@ class FoldedComparison(Printable):
         with replacing(path) as scratch:
             scratch.write_text(self.table().csv(), "utf-8")
 
+    def timeline(self, path: FilePath | None = None) -> Figure:
+        """What each layer's multipliers and buses do during one sample, in each construction."""
+        panels = [
+            Panel(name, self.plans[name], cost.multipliers, cost.ticks_per_sample)
+            for name, cost in self.constructions.items()
+        ]
+        return drawing.folded_timeline(self.network.name, panels, path)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "network": self.network.name,
@@ -75,12 +89,7 @@ def compare_folded(
 ) -> FoldedComparison:
     costs, plans, notes = {}, {}, [IN_FLOAT] * (not settings.hardware.numbers.formats)
     for name in names:
-        chip = settings.with_chip({"construction": name}).chip(netlist)
-        recipe = recipe_for(chip, options)
-        optimiser = recipe.optimiser
-        if "rate" in recipe.automatic:
-            optimiser = replace(optimiser, rate=ANY_DEFAULT_RATE)
-        job = TrainingJob(chip, recipe.evaluator, optimiser, recipe.used_batch)
+        job = counted_job(settings.with_chip({"construction": name}).chip(netlist), options)
         design, costs[name] = folded(job, folding)
         plans[name] = design.plan
     losses = " and ".join(dict.fromkeys(each.rule.name for each in job.evaluator.values()))
@@ -91,3 +100,12 @@ def compare_folded(
     )
     hardware = in_fixed_point(settings.hardware)
     return FoldedComparison(netlist, hardware, folding, costs, plans, (*notes, *netlist.notes))
+
+
+def counted_job(chip: Chip, options: TrainingOptions, plain: bool = False) -> TrainingJob:
+    """A job for which no rate has to be measured. With `plain`, it is SGD in any case."""
+    recipe = recipe_for(chip, options)
+    optimiser = Optimiser(rate=recipe.optimiser.rate) if plain else recipe.optimiser
+    if "rate" in recipe.automatic:
+        optimiser = replace(optimiser, rate=ANY_DEFAULT_RATE)
+    return TrainingJob(chip, recipe.evaluator, optimiser, recipe.used_batch)

@@ -17,10 +17,13 @@ from selfdual.training.loop import Scores
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork
 from selfdual.views.destinations import check_destination
+from selfdual.views.folded_tables import cost_table, folded_json
 from selfdual.views.tables import Block, Printable, Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+    from selfdual.rtl.folded.fitting import FoldedCost
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +44,7 @@ class Training(Printable):
     test_rows: Rows  # the numbers of the rows that were held out
     validation_rows: Rows  # and of the training rows that were set aside
     notes: tuple[str, ...]
+    folded: FoldedCost | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -128,6 +132,7 @@ class Training(Printable):
             "samples": self.samples,
             "train_seconds": self.train_seconds,
             **self.costs._asdict(),
+            "folded": self.folded and folded_json(self.folded),
             "epochs": self.epochs,
             "kept_epoch": self.kept["epoch"],
             "batch": recipe.used_batch,
@@ -171,7 +176,8 @@ class Training(Printable):
             title,
             Table(("", "training", held_out), learning),
             *self._course(),
-            Table(("cost", ""), spent),
+            Table(("cost", ""), [row for row in spent if row[1] is not None]),
+            *([cost_table({"folded": self.folded})] if self.folded else []),
             *self._format_table(),
             Table(("layer", "saturations", "updates rounded to 0, %", "gradient angle, °"), layers),
             *self.notes,

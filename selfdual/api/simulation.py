@@ -7,6 +7,8 @@ from typing import Any, Literal, Unpack
 import numpy as np
 from numpy.typing import ArrayLike
 
+from selfdual.api.folded_run import FoldedRun, FoldedTrainedRun, design_for, refuse_unrolled
+from selfdual.api.folding import IN_FLOAT
 from selfdual.api.networks import Network, chip_of, sorted_options
 from selfdual.api.prediction import TrainedRun
 from selfdual.api.run import Run
@@ -29,6 +31,7 @@ from selfdual.engines.choice import choose, engine_named
 from selfdual.engines.job import Job
 from selfdual.engines.ticks import crossings_of, ticks_of
 from selfdual.errors import InputError, listing, unknown
+from selfdual.folding.settings import Folding
 from selfdual.graph.arrays import Floats, size_of
 from selfdual.graph.nodes import Basic
 from selfdual.memory import memory_limit
@@ -68,6 +71,8 @@ def simulate(
     forward_only: bool = False,
     interval: int | Literal["auto"] | None = None,
     probe: str | Sequence[str] = (),
+    multipliers: int | None = None,
+    device: str | None = None,
     engine: str = "auto",
     **options: Unpack[SimulationOptions],
 ) -> Run:
@@ -83,6 +88,8 @@ def simulate(
         interval: ticks between samples, or "auto" for the least that is safe for an endless
             stream. By default one sample is in flight at a time.
         probe: name patterns of links whose values to record during the run.
+        multipliers, device: report the ticks and costs of the network folded onto so many shared
+            multipliers, or onto as many as fit an FPGA. No value changes.
         construction, prune, hardware, seed: by default self-dual, whole, ideal and 0.
         header, decimal: as for `train`.
 
@@ -97,7 +104,12 @@ def simulate(
         raise InputError("Give only one of a backward signal, a target and forward-only.")
     if loss is not None and (backward is not None or forward_only):
         raise InputError("A loss has no effect with a backward signal or forward-only. Drop one.")
+    folding = Folding.of({"multipliers": multipliers, "device": device})
+    if folding and (interval is not None or probe):
+        refuse_unrolled("A probe" if probe else "An interval")
     chip, reading = chip_of(network, settings), Reading.parse(table, "")
+    if folding:  # its own schedule keeps the waves apart
+        chip = replace(chip, hardware=chip.hardware.without_turnaround())
     netlist, notes = chip.netlist.with_parameters(parameters or {}), []
     if parameters:
         chip = replace(chip, wiring=chip.wiring.with_netlist(netlist))
@@ -135,6 +147,7 @@ def simulate(
         interval_of(chip, interval, forward_only),
         _probes(chip, probe, crossings),
     )
+    design = design_for(chip, loss, folding) if folding else None
     engine = choose(engine, crossings)
     trace = engine_named(engine).run(job)
     if trace.hazard:
@@ -143,6 +156,14 @@ def simulate(
     if not all(np.isfinite(each).all() for each in results):
         notes.append(
             "Some results are not finite: a value overflowed or left its element's domain."
+        )
+    if design:
+        plan, cost = design
+        period = cost.ticks_per_prediction if forward_only else cost.ticks_per_sample
+        notes += [IN_FLOAT] * (not chip.hardware.numbers.formats)
+        run = FoldedTrainedRun if isinstance(netlist, TrainedNetwork) else FoldedRun
+        return run(
+            job, trace, engine, period, tuple(notes), drawn=tuple(missing), folded=cost, plan=plan
         )
     kind = TrainedRun if isinstance(netlist, TrainedNetwork) else Run
     apart = job.interval or trace.schedule.one_at_a_time(chip.hardware.delay)

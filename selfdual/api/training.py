@@ -9,6 +9,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
+from selfdual.api.folding import IN_FLOAT, fitted
 from selfdual.api.networks import Network, netlist_of, settings_for, sorted_options
 from selfdual.api.outcome import Training
 from selfdual.api.simulation import simulate
@@ -17,10 +18,11 @@ from selfdual.data.tables import Names, Reading, TableOptions, listed
 from selfdual.engines.chip_settings import ChipOptions
 from selfdual.errors import InputError, notice
 from selfdual.files import FilePath, same_file
+from selfdual.folding.settings import Folding
 from selfdual.netlist.netlist import Netlist
 from selfdual.training import saved
 from selfdual.training.advice import Advice
-from selfdual.training.costs import costs
+from selfdual.training.costs import Costs, costs
 from selfdual.training.diagnosis import Diagnosis
 from selfdual.training.digests import digests_of
 from selfdual.training.divergence import Watch
@@ -57,6 +59,8 @@ def train(
     freeze: Names | None = None,
     parameters: Mapping[str, ArrayLike] | None = None,
     metrics: Mapping[str, Metric] | None = None,
+    multipliers: int | None = None,
+    device: str | None = None,
     engine: str = "auto",
     out: FilePath | None = None,
     resume: bool = False,
@@ -93,6 +97,8 @@ def train(
             network already fits the raw data or scales it itself.
         parameters: starting weights in place of the network's own.
         construction, prune, hardware, seed: by default self-dual, whole, ideal and 0.
+        multipliers, device: report the ticks and costs of the network folded onto so many shared
+            multipliers, or onto as many as fit an FPGA. No value changes, and neither is saved.
         out: a folder in which the run is saved as it goes. One that already holds a run needs
             `resume` or `overwrite`.
         progress: whether a long run shows a bar, if standard error is a terminal.
@@ -102,6 +108,7 @@ def train(
     """
     check_metrics(metrics := metrics or {})
     lengths = None if bits is None else Bits.of(bits)
+    folding = Folding.of({"multipliers": multipliers, "device": device})
     if out and isinstance(data, str | os.PathLike) and same_file(data, saved.file_of(out)):
         raise InputError(f"The run would overwrite {data}, which is its data. Name another folder.")
     with run_folder(out, resume, overwrite) as folder:
@@ -130,11 +137,8 @@ def train(
             wiring, rows, recipe, earlier, metrics, engine, None if are_placed else lengths
         )
         del rows
-        if not (spent := costs(plan)):
-            simulate(
-                wiring.circuit, hardware=plan.recipe.hardware
-            )  # raises the hazard, with its remedy
-        assert spent
+        folded = fitted(plan.training, folding)[1] if folding else None
+        spent = _epoch_costs(plan, folded.ticks_per_sample if folded else None)
 
         loop, state = Loop(plan), beginning(plan)
         digests = digests_of(plan, resumed.digests if resumed else ()) if folder else {}
@@ -144,6 +148,8 @@ def train(
         keep = partial(folder.save, plan, digests=digests) if folder else None
         state = _run(loop, state, keep, progress)
         notes = _notes(plan)
+        if folded and not plan.recipe.hardware.numbers.formats:
+            notes += (IN_FLOAT,)
         if folder and lengths:
             notes += (f"The formats are saved as {folder.save_hardware(plan.recipe.hardware)}.",)
 
@@ -163,6 +169,7 @@ def train(
         plan.row_numbers[plan.rows.test],
         plan.row_numbers[plan.rows.validation],
         notes,
+        folded,
     )
 
 
@@ -176,6 +183,16 @@ def settings_of(
     outputs = [name for name in earlier.outputs if with_loss is None or name in with_loss]
     recipe = recipe.with_training(training, outputs)
     return recipe, Reading.parse(table | {"missing": recipe.missing}, "")
+
+
+def _epoch_costs(plan: TrainingPlan, period: int | None) -> Costs:
+    """`period` is a folded design's ticks per sample."""
+    if period:
+        return Costs(period * len(plan.rows.training), period, None, None, 0)
+    if not (spent := costs(plan)):  # then this raises the hazard, with its remedy
+        simulate(plan.wiring.circuit, hardware=plan.recipe.hardware)
+    assert spent
+    return spent
 
 
 def _run(

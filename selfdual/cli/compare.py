@@ -33,6 +33,7 @@ def command(
     """Count what each construction costs. In a small network, also check its gradient."""
     if construction and rivals:
         raise InputError("Give --construction or --all, not both.")
+    options.refuse_if_folded("schematic", "report")
     files = {name: settings.pop(name) for name in options.WRITTEN if name in settings}
     comparison = compare(constructions=construction or ("all" if rivals else ()), **settings)
     options.write(comparison, files)

@@ -10,6 +10,7 @@ import click
 import numpy as np
 import pydantic_core
 
+from selfdual.api.folded_run import refuse_unrolled
 from selfdual.api.networks import load
 from selfdual.describe.shapes import read_shapes
 from selfdual.engines.choice import ENGINES
@@ -152,6 +153,15 @@ def folding(command: Command) -> Command:
         "--device", metavar="NAME", help=f"The fastest folding that fits: {', '.join(DEVICES)}."
     )
     return multipliers(device(command))
+
+
+def refuse_if_folded(*names: str) -> None:
+    """Refuse these options beside --multipliers or --device."""
+    given = click.get_current_context().params
+    if given["multipliers"] is not None or given["device"] is not None:
+        for name in names:
+            if given[name] is not None and given[name] is not False and given[name] != ():
+                refuse_unrolled(f"--{name}")
 
 
 def construction(default: str = "self-dual, or a saved run's") -> Callable[[Command], Command]:

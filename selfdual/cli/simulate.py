@@ -60,6 +60,7 @@ MOST_PROBED = 64
 @options.construction()
 @options.prune
 @options.hardware
+@options.folding
 @options.engine
 @options.as_json
 def command(
@@ -75,6 +76,9 @@ def command(
     **settings: Any,
 ) -> None:
     """Send samples forward and gradients back through one circuit."""
+    options.refuse_if_folded(
+        "interval", "steps", "schematic", "report", "vcd", "csv", "signals", "ticks"
+    )
     files = {name: settings.pop(name) for name in options.WRITTEN if name in settings}
     window = None if ticks is None else _window(ticks)
     if window and not (files["plot"] or files["report"]):

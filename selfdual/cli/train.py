@@ -112,6 +112,7 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
     metavar="N|S,G,W",
     help="Word lengths of signals, gradients and weights. Each layer's points are placed for you.",
 )
+@options.folding
 @options.engine
 @options.as_json
 def command(plot: str | None, as_json: bool, **settings: Any) -> None:

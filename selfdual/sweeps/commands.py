@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, get_origin
+from typing import TYPE_CHECKING, Any, get_origin
 
-from selfdual.api.comparison import compare, constructions_for
+from selfdual.api.comparison import check_learning, compare, constructions_for
+from selfdual.api.folded_comparison import FoldedComparison
 from selfdual.api.networks import wire
 from selfdual.api.training import settings_of, train
 from selfdual.costs.cost import Cost
@@ -13,15 +14,25 @@ from selfdual.data.holding_out import held_count
 from selfdual.data.sources import Data
 from selfdual.data.tables import Names, listed
 from selfdual.engines.job import strengths
+from selfdual.folding.settings import Folding, sides_of
 from selfdual.netlist.netlist import Netlist
 from selfdual.training.costs import Costs
 from selfdual.training.divergence import DivergenceError
+from selfdual.training.losses import LossSource
 from selfdual.training.placing import Bits, BitsSource
 from selfdual.training.planning import aims_of, freezing
+
+if TYPE_CHECKING:
+    from selfdual.rtl.folded.fitting import FoldedCost
 
 type Figures = dict[str, Any]
 
 OK, DIVERGED, FAILED = "ok", "diverged", "failed"
+# Beside `wires`. The key `multipliers` is a limit, so the number that is used has another name.
+FOLDED_FIGURES = (
+    *("ticks_per_sample", "ticks_per_prediction", "multipliers_used", "multiplier_utilisation"),
+    *("memory_bits", "buses", "dsp", "ram_blocks", "luts", "fits"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,13 +47,38 @@ class Command:
 
 
 def _check_compare(
-    construction: str | None, order: int = 1, prune: bool | None = None, **_: Any
+    construction: str | None,
+    order: int = 1,
+    prune: bool | None = None,
+    multipliers: int | None = None,
+    device: str | None = None,
+    loss: LossSource = None,
+    batch: int | None = None,
+    rate: float | None = None,
+    **_: Any,
 ) -> list[str]:
-    return constructions_for(construction or (), order, bool(prune))
+    folding = Folding.of({"multipliers": multipliers, "device": device})
+    check_learning({"loss": loss, "batch": batch, "rate": rate}, folding)
+    return _constructions(construction or (), folding, order, bool(prune))
+
+
+def _constructions(
+    asked: str | tuple[()], folding: Folding | None, order: int = 1, prune: bool = False
+) -> list[str]:
+    names = constructions_for(asked, order, prune, bool(folding))
+    for name in names if folding else ():
+        sides_of(name)  # which refuses those that do not fold
+    return names
+
+
+def _folded(cost: FoldedCost) -> Figures:
+    return vars(cost) | cost.resources._asdict() | {"multipliers_used": cost.multipliers}
 
 
 def _compare(construction: str, **arguments: Any) -> Figures:
     comparison = compare(constructions=construction, **arguments)
+    if isinstance(comparison, FoldedComparison):
+        return _folded(cost := comparison[construction]) | {"message": cost.shortage}
     verdict = {} if comparison.passed else {"status": FAILED, "message": comparison.notes[0]}
     return vars(comparison[construction]) | verdict
 
@@ -54,6 +90,8 @@ def _check_train(
     freeze: Names | None = None,
     engine: str = "auto",
     bits: BitsSource | None = None,
+    multipliers: int | None = None,
+    device: str | None = None,
     **options: Any,
 ) -> list[str]:
     """Those of train's checks that need no simulation."""
@@ -63,7 +101,8 @@ def _check_train(
         strengths(setting, network)
     freezing(network, listed(freeze))
     recipe.with_losses(aims_of(network, list(network.outputs), data, recipe).terms)
-    return constructions_for(construction or recipe.construction)
+    folding = Folding.of({"multipliers": multipliers, "device": device})
+    return _constructions(construction or recipe.construction, folding)
 
 
 def _train(**arguments: Any) -> Figures:
@@ -72,8 +111,13 @@ def _train(**arguments: Any) -> Figures:
         training = train(**arguments, progress=False, stop_early=False)
     except DivergenceError as error:
         return {"status": DIVERGED, "message": str(error)}
-    return training.to_json() | {
-        "wires": wires(wire(training.network), training.recipe.hardware.numbers),
+    if training.folded:
+        own = _folded(training.folded)
+    else:
+        own = {"wires": wires(wire(training.network), training.recipe.hardware.numbers)}
+    return {
+        **training.to_json(),
+        **own,
         "saturations": sum(layer.saturations for layer in training.diagnosis.values()),
         "message": training.advice,
     }
@@ -87,7 +131,10 @@ COMMANDS = {
         check=_check_compare,
         measure=_compare,
         figures=tuple(f.name for f in fields(Cost) if get_origin(f.type) not in (dict, list)),
-        headline=("hardware_error", "round_trip_ticks", "least_interval", "links", "wires"),
+        headline=(
+            *("ticks_per_sample", "multipliers_used", "multiplier_utilisation"),
+            *("hardware_error", "round_trip_ticks", "least_interval", "links", "wires"),
+        ),
     ),
     "train": Command(
         train,

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 PACKAGE = Path(__file__).parents[1]
-CHANGE_NO_RESULT = ("cli", "views", "rtl")
+CHANGE_NO_RESULT = ("cli", "views")
 
 
 def fingerprint(content: Any) -> str:

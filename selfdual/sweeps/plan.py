@@ -14,8 +14,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 
 from selfdual.errors import InputError, unknown
+from selfdual.folding.settings import Folding
 from selfdual.hardware.validation import Settings
-from selfdual.sweeps.commands import COMMANDS, Command
+from selfdual.sweeps.commands import COMMANDS, FOLDED_FIGURES, Command
 from selfdual.sweeps.keys import Key, Keys
 
 READ = ("network", "data", "hardware")  # the keys that may name files
@@ -67,7 +68,7 @@ class Plan:
         plan = cls(written.command, grids, Plot(x=x and keys.find((x,)).name, y=y), files)
         if x and plan.plot.x not in plan.keys:
             raise unknown("key for the plot's x", x, plan.keys)
-        numbers = [name for name in (*command.figures, "seconds") if name != "engine"]
+        numbers = [name for name in (*plan.figures, "seconds") if name != "engine"]
         if y and y not in numbers:
             raise unknown("figure for the plot's y", y, numbers)
         return plan
@@ -81,6 +82,16 @@ class Plan:
         """In the plan's order, with the seed last."""
         names = dict.fromkeys(key.name for grid in self.grids for key in grid)
         return sorted(names, key=lambda name: name == "seed")
+
+    @cached_property
+    def figures(self) -> tuple[str, ...]:
+        """Only a plan that folds has columns for that."""
+        folds = any(key in Folding.model_fields for key in self.keys)
+        return (*self.command.figures, *FOLDED_FIGURES * folds)
+
+    @property
+    def headline(self) -> tuple[str, ...]:
+        return tuple(name for name in self.command.headline if name in self.figures)
 
     def cell(self, key: Key, value: Any) -> Any:
         """A value as the table shows it. Objects given from Python are numbered, to differ."""

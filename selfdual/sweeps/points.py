@@ -20,11 +20,12 @@ from selfdual.data.tables import Reading
 from selfdual.engines.chip import Chip, check_seed
 from selfdual.engines.choice import choose
 from selfdual.errors import InputError, StallError
+from selfdual.folding.settings import Folding
 from selfdual.graph.limits import BYTES_PER_VALUE
 from selfdual.hardware.settings import Hardware, HardwareSource
 from selfdual.netlist.limits import BYTES_PER_LINK
 from selfdual.netlist.netlist import Netlist
-from selfdual.sweeps.commands import COMMANDS, FAILED, OK, Figures
+from selfdual.sweeps.commands import COMMANDS, FAILED, FOLDED_FIGURES, OK, Figures
 from selfdual.sweeps.fingerprint import fingerprint, simulator
 from selfdual.sweeps.keys import CALL, LOADING, SETTING, Key
 from selfdual.sweeps.packing import pack, unpack
@@ -75,7 +76,8 @@ def run_point(packed: bytes, *parcels: bytes) -> Figures:
         found = failure(str(error))
     except Exception as error:
         found = failure(f"{type(error).__name__}: {error}")
-    kept = {name: found.get(name) for name in ("status", *command.figures, "message")}
+    names = "status", *command.figures, *filter(found.__contains__, FOLDED_FIGURES), "message"
+    kept = {name: found.get(name) for name in names}
     plain = {name: _plain(figure) for name, figure in kept.items()}
     return plain | {"seconds": round(time.perf_counter() - start, 4)}
 
@@ -139,7 +141,10 @@ class _Maker:
         arguments = {name: value for name, value in arguments.items() if name not in parcels}
         sent = sum(len(parcel.packed) for parcel in parcels.values())
         hardware, order = arguments["hardware"], arguments.get("order", 1)
-        counted = self.plan.name == "compare" and is_only_counted(network, hardware, order, engine)
+        folds = any(arguments.get(name) is not None for name in Folding.model_fields)
+        counted = self.plan.name == "compare" and (
+            folds or is_only_counted(network, hardware, order, engine)
+        )
         memory = WORKER_BYTES + self.once(_bytes_for, network, counted) + COPIES * sent
         settings = {key.name: self.plan.cell(key, value) for key, value in choice.items()}
         for construction in self.once(self.plan.command.check, **unseeded):

@@ -109,7 +109,7 @@ class Sweep(Printable):
     def blocks(self) -> list[Block]:
         keys = varying(self.rows, self._keys) or ["network"]
         y, groups = self._figure(None), grouped(self.rows, self._keys)
-        others = [name for name in self._measured(self.plan.command.headline) if name != y]
+        others = [name for name in self._measured(self.plan.headline) if name != y]
         seeds = len(groups) < len(self.rows)
         lines = []
         for rows in groups[:ROWS_PRINTED]:
@@ -154,10 +154,10 @@ class Sweep(Printable):
         return [name for name in figures if any(row[name] is not None for row in self.rows)]
 
     def _figure(self, figure: str | None) -> str:
-        headline = self.plan.command.headline
+        headline = self.plan.headline
         figure = figure or self.plan.plot.y or (self._measured(headline) or headline)[0]
         if figure not in self.rows[0]:
-            raise unknown("figure", figure, self.plan.command.figures)
+            raise unknown("figure", figure, self.plan.figures)
         if any(isinstance(row[figure], str) for row in self.rows):
             raise InputError(f"'{figure}' is text. Choose a figure that is a number.")
         return figure

@@ -51,7 +51,7 @@ def sweep(
             known |= _run(list(waiting.values()), len(known), ledger, workers, scheduler)
 
     # Where a figure has a key's name, as `rate` does, the column shows what was asked for.
-    columns = ["status", *checked.command.figures, "seconds", "message"]
+    columns = ["status", *checked.figures, "seconds", "message"]
     rows = [
         {key: point.settings.get(key) for key in checked.keys}
         | {name: known[point.fingerprint].get(name) for name in columns if name not in checked.keys}

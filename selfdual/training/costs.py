@@ -11,8 +11,8 @@ from selfdual.training.plan import TrainingPlan
 class Costs(NamedTuple):
     ticks: int
     interval: int  # between the samples of a batch
-    links: int
-    stored_values: int  # in the circuit, parameters included
+    links: int | None  # None in a folded design, as is the next
+    stored_values: int | None  # in the circuit, parameters included
     optimiser_values: int  # what the optimiser keeps beside them
 
 

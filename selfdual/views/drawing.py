@@ -1,10 +1,11 @@
 """Pictures of circuits and runs. matplotlib is imported only when one is drawn."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from selfdual.files import FilePath
 from selfdual.views.destinations import check_destination
+from selfdual.views.folded_activity import Panel
 from selfdual.views.recording import Patterns, Recording, TickRange
 from selfdual.wiring.circuit import Circuit
 
@@ -32,3 +33,11 @@ def timeline(
 
     check_destination(path, "plot")
     return timeline(title, [choices(each, signals, ticks) for each in recordings]).saved(path)
+
+
+def folded_timeline(title: str, panels: Sequence[Panel], path: FilePath | None) -> Figure:
+    """One sample in each folded design."""
+    from selfdual.views.folded_timeline import timeline
+
+    check_destination(path, "plot")
+    return timeline(title, panels).saved(path)
