@@ -43,7 +43,8 @@ def test_the_examples_run(page, cli, tmp_path, monkeypatch):
             assert all(line.split() in shown for line in text.splitlines()), printed
         elif language == "sh" and "dask" not in text:  # the cluster has a test of its own
             for line in re.findall(r"^selfdual (.*)", text, re.MULTILINE):
-                status, printed, message = cli(*shlex.split(line, comments=True))
+                unrouted = line.replace(" --route", "")  # which takes minutes
+                status, printed, message = cli(*shlex.split(unrouted, comments=True))
                 assert status == 0, f"{line}: {message}"
 
 

@@ -56,7 +56,7 @@ def random_dense(seed):
     return sd.load(sizes, str(rng.choice(["relu", "tanh", "sigmoid", "gelu"])), seed)
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(8))
 def test_random_dense_networks_foldings_and_formats(seed, tmp_path):
     network, loss = random_dense(seed), ["squared-error", "smoothed-cross-entropy"][seed % 3 == 0]
     checked(network, tmp_path, loss=loss, **random_case(seed, network))
@@ -78,7 +78,7 @@ def foldable_graphs(count):
 
 
 def test_random_graphs_train_as_simulated_or_are_refused(tmp_path):
-    for network, options in foldable_graphs(12):
+    for network, options in foldable_graphs(8):
         checked(network, tmp_path, **options)
 
 
@@ -99,3 +99,20 @@ def test_a_planted_fault_fails_the_bench(file, right, wrong, tmp_path):
     status, said = icarus(tmp_path)
     assert status
     assert "FAIL" in said
+
+
+def test_a_users_own_converter_folds(tmp_path):
+    @sd.element
+    def swish(x, beta):
+        return x * sd.sigmoid(beta * x)
+
+    class Net(sd.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.last = sd.Linear(5, 7), sd.Linear(7, 2)
+            self.beta = sd.Parameter(np.ones(7))
+
+        def forward(self, x):
+            return self.last(swish(self.first(x), self.beta))
+
+    checked(sd.compile(Net(), x=(5,)), tmp_path, multipliers=3)

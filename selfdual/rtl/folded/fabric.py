@@ -18,6 +18,7 @@ class Memory(NamedTuple):
     depth: int
     style: str
     is_fixed: bool = False  # whether nothing ever writes it
+    spilt: int = 0  # its highest bits, which lie in flip-flops and so save a block
 
     @property
     def address_bits(self) -> int:
@@ -56,7 +57,7 @@ class Fabric:
     @property
     def luts(self) -> int:
         """An iCE40's flip-flop takes a LUT's cell, unless that LUT feeds it."""
-        return round(self.usage.luts + self.usage.flip_flops * self.family.cells_a_flip_flop)
+        return round(np.dot(self.family.cells, [self.usage.luts, self.usage.flip_flops]))
 
     def memory(
         self, width: int, depth: int, copies: int = 1, is_fixed: bool = False, style: str = ""
@@ -73,8 +74,26 @@ class Fabric:
         self.usage.add(self._usage(memory := Memory(width, depth, style, is_fixed)), copies)
         return memory
 
+    def blank_memory(self, width: int, depth: int) -> Memory:
+        """One that begins as zeros."""
+        words, bits = self.family.block_shapes[0]
+        spilt = width % bits if width > bits and depth <= words else 0
+        if (
+            self.family.has_lut_ram
+            or not spilt
+            or not spilt * depth <= self.few_bits < (width - spilt) * depth
+        ):
+            return self.memory(width, depth)
+        self.memory(spilt, depth)
+        return self.memory(width - spilt, depth)._replace(width=width, spilt=spilt)
+
     def ram(self, memory: Memory) -> str:
         """The name of its module."""
+        if memory.spilt:
+            low, high = (self.ram(Memory(0, 0, style)) for style in ("block", "logic"))
+            return self.library.variant(
+                "split_ram", "ram_split", low=low, high=high, spilt=memory.spilt
+            )
         return self.library.variant("ram", f"ram_{memory.style}", style=memory.style)
 
     def file(self, hint: str, lines: Iterable[str]) -> str:
@@ -83,7 +102,7 @@ class Fabric:
         return f', .FILE("{name}")'
 
     def _usage(self, memory: Memory) -> Usage:
-        width, depth, style, is_fixed = memory
+        width, depth, style, is_fixed, _ = memory
         found = Usage(flip_flops=width * (1 + (style != "block")), memory_bits=width * depth)
         if style == "block":
             found.ram_blocks, rows = min(

@@ -18,7 +18,6 @@ from selfdual.rtl.folded.design import FoldedDesign
 from selfdual.rtl.folded.fabric import FEW_BITS, Fabric
 from selfdual.rtl.library import Library
 
-ROUTABLE = 0.85  # of a device's LUTs, since the count is an estimate and routes need room
 RIVALS = 3  # of the widest foldings that fit, among which the fastest is taken
 NAMES = {"dsp": "DSP blocks", "ram_blocks": "RAM blocks", "luts": "LUTs"}
 
@@ -112,7 +111,7 @@ class _Shares(NamedTuple):
 
 
 def _room(device: Device) -> Resources:
-    return Resources(device.dsp, device.ram_blocks, int(ROUTABLE * device.luts))
+    return Resources(device.dsp, device.ram_blocks, int(device.family.routable * device.luts))
 
 
 def _shares(design: FoldedDesign, device: Device) -> _Shares:

@@ -19,7 +19,7 @@ from selfdual.rtl.folded.fabric import Fabric, Usage, bits_for, hex_lines
 from selfdual.rtl.module import VerilogModule
 
 # Nanoseconds on an ECP5 of the slowest grade, with the routes to each operation.
-CYCLE, GATE, CARRY, CARRY_A_BIT, FAR = 6.0, 1.3, 2.0, 0.035, 2.4
+BLOCK, GATE, CARRY, CARRY_A_BIT, FAR = 6.0, 1.3, 2.0, 0.035, 2.4
 # The other operations: their delay in gates, and their LUTs for each bit that they give.
 GATES = {
     "choice": (1, 0.9),
@@ -93,7 +93,7 @@ class Pipeline(Datapath):
         delay, luts = _cost(hint, width, {net: self.module.width(net) for net in read})
         stage = max((each.stage for each in timings), default=0)
         before = max((each.delay for each in timings if each.stage == stage), default=0)
-        if before and before + delay > CYCLE:
+        if before and before + delay > self.fabric.family.cycle:
             stage, before = stage + 1, 0
         self._read, self._stage, known = None, stage, len(self._made)
         found = super().wire(hint, low, high, fraction, driver)
@@ -289,7 +289,7 @@ def _cost(hint: str, width: int, read: Mapping[str, int]) -> tuple[float, float]
     if hint == "less":
         return CARRY + CARRY_A_BIT * widths[-1], widths[-1]
     if hint == "product":
-        return CYCLE, 0
+        return BLOCK, 0
     gates, luts = GATES.get(hint, (0, 0))
     return gates * GATE, luts * width * (max(len(widths) // 2, 1) if hint == "pick" else 1)
 

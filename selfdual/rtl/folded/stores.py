@@ -79,8 +79,10 @@ class StoreWriter:
                 f"{{{address}, half}}",
                 2 * max(depth, 2),
             )
-        memory = fabric.memory(self.width, depth, is_fixed=not self.ports.writers)
-        if (initial := store.initial) is not None:
+        if (initial := store.initial) is None:
+            memory = fabric.blank_memory(self.width, depth)
+        else:
+            memory = fabric.memory(self.width, depth, is_fixed=not self.ports.writers)
             file = fabric.file(store.name, hex_lines(lambda: initial[:, None], [self.width]))
         self._place(f"{fabric.ram(memory)} #({memory.sizes}{file})", to, word, address)
 
@@ -104,7 +106,7 @@ class StoreWriter:
             top.add(f"assign {self.ports.net}_out = {found};")
             self.fabric.usage.luts += width + high
         if low:
-            memory = self.fabric.memory(high + width, self.store.ring)
+            memory = self.fabric.blank_memory(high + width, self.store.ring)
             to, address = (top.read(each, low - 1) for each in (self.to, self.address))
             self._place(f"{self.fabric.ram(memory)} #({memory.sizes})", to, word, address, out)
             return
