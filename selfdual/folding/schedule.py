@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from selfdual.folding.loops import Visits
-from selfdual.folding.passes import Access, Drain, Multiply, Pass, Plan, Store, Use
+from selfdual.folding.passes import Access, Drain, Multiply, Pass, Plan, Store, Sum, Use
 
 SUMMING_TICKS = 3  # from a word's arrival until its cell's new sum is written
 WORTH_PACING = 256  # places
@@ -52,7 +52,8 @@ class _Scheduler:
         own.start = self._earliest(own, lead)
         writers = [self._writer[x.store][0] for x in own.reads if self._passes(x.store)]
         given = max((writer.loops.ticks for writer in writers), default=0)
-        if isinstance(own, Multiply) or own.loops.inner:
+        is_summing = isinstance(own, Sum) and own.terms > 1  # which adds in every tick
+        if isinstance(own, Multiply) or is_summing or own.loops.inner:
             return
         fast, start, end = own.loops, own.start, own.end
         for ticks, must_keep_up in ((max(wish, given), wish <= given), (given, True)):
@@ -114,7 +115,7 @@ def _size_ring(
     turn = np.full(store.size, -1)
     turn[cells] = np.arange(len(cells))
     highest, lowest = np.maximum.accumulate(cells), np.minimum.accumulate(cells[::-1])[::-1]
-    reach, is_overwritten = 0, False
+    reach, is_overwritten, following = 0, False, np.append(ticks[1:], np.iinfo(np.int64).max)
     for read in (_timed(*reader) for reader in readers):
         real = turn[read.cells] >= 0
         store.has_gaps |= not real.all()
@@ -122,7 +123,7 @@ def _size_ring(
         newest = np.searchsorted(ticks, until, "right") - 1
         spread = np.maximum(highest[newest] - wanted, wanted - lowest[turn[wanted]])
         reach = max(reach, int(spread.max(initial=0)))
-        is_overwritten |= bool((np.searchsorted(ticks, until) - 1 > turn[wanted]).any())
+        is_overwritten |= bool((following[turn[wanted]] < until).any())
     # A lone register can be read in the very tick in which it is written again.
     ring = 1 << reach.bit_length() if is_overwritten else 1
     store.ring = ring if ring < store.size else 0

@@ -82,6 +82,12 @@ def test_random_graphs_train_as_simulated_or_are_refused(tmp_path):
         checked(network, tmp_path, **options)
 
 
+@pytest.mark.parametrize("seed", [91, 126])
+def test_uneven_pools_after_a_slower_pass_and_lone_parameters(seed, tmp_path):
+    checked(random_graph(seed, layers=3), tmp_path, multipliers=4)
+    assert_lints(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("file", "right", "wrong"),
     [

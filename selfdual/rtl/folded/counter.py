@@ -21,7 +21,8 @@ class Counter:
         self, path: Pipeline, own: Pass, on: Value | None = None, reset: str = "reset"
     ) -> None:
         """With no `on`, it goes by itself once `finish` has given it a start."""
-        self.path, self.own, self._reset = path, own, path.module.shared(reset)
+        self.path, self.own = path, own
+        self._reset = path.module.shared(reset) if own.loops.places > 1 or not on else ""
         self.on = path.timed(on or path.register("on", FLAG), 0, is_control=True)
         self._axes = [axis for axis, length in enumerate(own.loops.lengths) if length > 1]
         self._is_last: dict[int, Value] = {}

@@ -18,7 +18,8 @@ from selfdual.rtl.folded.design import FoldedDesign
 from selfdual.rtl.folded.fabric import FEW_BITS, Fabric
 from selfdual.rtl.library import Library
 
-RIVALS = 3  # of the widest foldings that fit, among which the fastest is taken
+# A narrower folding can be the faster by its shorter pipelines, which tell only in a short sample.
+RIVALS, SHORT_SAMPLE = 3, 20_000
 NAMES = {"dsp": "DSP blocks", "ram_blocks": "RAM blocks", "luts": "LUTs"}
 
 
@@ -64,16 +65,21 @@ def fold(training: TrainingJob, folding: Folding) -> FoldedDesign:
                 break
         return design
 
+    def share(lanes: int) -> float:
+        """Of the scarcest resource."""
+        return max(_shares(built(lanes), device)) if device else 0
+
     widths = _widths(layers.values(), most)
-    if device:
-        first = bisect_left(widths, True, key=lambda n: max(_shares(built(n), device)) <= 1)
-        tried = [n for n in widths[first : first + RIVALS] if max(_shares(built(n), device)) <= 1]
-        if not tried:
-            spaced = widths[:: -(-len(widths) // 6)] + widths[-1:]
-            return min(map(built, spaced), key=lambda each: max(_shares(each, device)))
-    else:
-        tried = widths[:RIVALS]
-    return min(map(built, reversed(tried)), key=lambda each: each.streams.period.learning)
+    first = 0 if share(widths[0]) <= 1 else bisect_left(widths, True, key=lambda n: share(n) <= 1)
+    if first == len(widths):
+        # Memories round up to blocks, so a wider folding may fit where the narrowest does not.
+        nearest = min(widths[:: -(-len(widths) // 6)] + widths[-1:], key=share)
+        if share(nearest) > 1:
+            return built(nearest)
+        first = widths.index(nearest)
+    rivals = RIVALS if built(widths[first]).streams.period.learning < SHORT_SAMPLE else 1
+    fitting = [built(n) for n in widths[first : first + rivals] if share(n) <= 1]
+    return min(reversed(fitting), key=lambda each: each.streams.period.learning)
 
 
 def cost_of(design: FoldedDesign, device: str | None) -> FoldedCost:
