@@ -42,6 +42,7 @@ class Row(NamedTuple):
 TARGETS = {  # in MHz, and in training samples a second
     Case("64-32-10", "ecp5-25f"): (100, 200_000),
     Case("784-32-10", "ecp5-25f"): (100, 35_000),
+    Case("784-32-10", "ecp5-25f", 21): (100, 35_000),
     Case("784-128-10", "ecp5-85f", 56): (80, 20_000),
     Case("mnist8", "ecp5-85f", 40, converter="relu"): (80, 1_000),
     Case("64-16-10", "ice40-up5k", converter="relu"): (30, 30_000),
@@ -147,8 +148,8 @@ def report(folder, rows, is_same, accuracy):
         f"{rivals[0].routed.samples_per_second:,.0f} samples a second in the paired construction. "
         f"The loaded and unified ones reach {times('samples a second')} times that, with "
         f"{times('wires')} times its wires and {times('LUTs')} times its LUTs. "
-        f"{sum(is_met.values())} of {len(is_met)} targets are met. These are the figures of place "
-        "and route: no board was run.",
+        f"{sum(is_met.values())} of {len(is_met)} designs meet their targets. These are the "
+        "figures of place and route: no board was run.",
         plot(rivals),
         table(
             [
@@ -186,7 +187,8 @@ def report(folder, rows, is_same, accuracy):
         "Each design is exported in 16.12 with online SGD and cross-entropy, then synthesised, "
         f"placed and routed once by {tools()}, as `export --route` does. Wires, ticks and "
         "utilisation are `compare`'s. mnist8 has the layers of the ONNX Model Zoo's MNIST network. "
-        "The two designs for ecp5-85f were given fewer multipliers than it holds.",
+        "The second 784-32-10 and both designs for ecp5-85f were given fewer multipliers than fit. "
+        "With tanh, 64-16-10 does not fit ice40-up5k.",
         f"`compare` predicted the DSP and RAM blocks exactly in {exact} of {len(rows)} designs. "
         f"Its LUTs were off by {min(errors):+.0f}% to {max(errors):+.0f}%.",
     )

@@ -92,7 +92,9 @@ def compare_folded(
         job = counted_job(settings.with_chip({"construction": name}).chip(netlist), options)
         design, costs[name] = folded(job, folding)
         plans[name] = design.plan
-    losses = " and ".join(dict.fromkeys(each.rule.name for each in job.evaluator.values()))
+    losses = " and ".join(
+        dict.fromkeys(each.rule.name.replace("_", "-") for each in job.evaluator.values())
+    )
     notes += (f"{name}: {cost.shortage}" for name, cost in costs.items() if cost.shortage)
     notes.append(
         f"Counted for SGD on {losses} in batches of {job.batch:,}. A tick is a clock cycle. "
