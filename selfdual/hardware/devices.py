@@ -7,6 +7,7 @@ class Family(NamedTuple):
     name: str  # as the open tools have it
     factor_bits: int  # of a DSP block, with the sign
     block_shapes: tuple[tuple[int, int], ...]  # a RAM block's (words, bits)
+    byte: int  # the bits under one write enable, in a wide block
     has_lut_ram: bool
     cycle: float  # the logic between two registers, in nanoseconds on an ECP5
     cells: tuple[float, float]  # for each of an ECP5's LUTs, and for each flip-flop
@@ -25,8 +26,8 @@ class Device(NamedTuple):
 
 _ECP5_BLOCKS = (512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1)
 _ICE40_BLOCKS = (256, 16), (512, 8), (1024, 4), (2048, 2)
-ECP5 = Family("ecp5", 18, _ECP5_BLOCKS, True, cycle=6.0, cells=(1, 0), routable=0.85)
-ICE40 = Family("ice40", 16, _ICE40_BLOCKS, False, cycle=9.5, cells=(0.78, 0.47), routable=0.96)
+ECP5 = Family("ecp5", 18, _ECP5_BLOCKS, 9, True, cycle=6.0, cells=(1, 0), routable=0.85)
+ICE40 = Family("ice40", 16, _ICE40_BLOCKS, 1, False, cycle=9.5, cells=(0.78, 0.47), routable=0.96)
 _SLOWEST = "--speed", "6"
 DEVICES = {
     "ice40-up5k": Device(ICE40, 5_280, 8, 30, 39, 30, ("--up5k", "--package", "sg48")),

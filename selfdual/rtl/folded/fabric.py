@@ -1,5 +1,6 @@
 """What a design takes of an FPGA, noted while it is written."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -101,12 +102,19 @@ class Fabric:
         self.library.files[name := f"{self.library.name(hint)}.hex"] = lines
         return f', .FILE("{name}")'
 
+    def _blocks(self, memory: Memory, words: int, bits: int) -> int:
+        """Stretches of a deep memory share a block, in parts that can be written by themselves."""
+        part = 1 if memory.is_fixed else self.family.byte if bits >= 16 else bits
+        return math.ceil(
+            math.ceil(memory.depth / words) * math.ceil(memory.width / part) * part / bits
+        )
+
     def _usage(self, memory: Memory) -> Usage:
         width, depth, style, is_fixed, _ = memory
         found = Usage(flip_flops=width * (1 + (style != "block")), memory_bits=width * depth)
         if style == "block":
             found.ram_blocks, rows = min(
-                (-(-width // bits) * -(-depth // words), -(-depth // words))
+                (self._blocks(memory, words, bits), -(-depth // words))
                 for words, bits in self.family.block_shapes
             )
             found.luts = width * _choosing(rows)
