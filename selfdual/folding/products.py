@@ -123,9 +123,8 @@ class Products:
         """The place of each of so many signals, from `start` on."""
         read, found = self.feed.operands[1 - self.side], np.full(size + 1, NOWHERE, np.int32)
         every = np.arange(math.prod(self.padded), dtype=np.int32)
-        every = every.reshape([self.padded[axis] for axis in self.order]).transpose(
-            np.argsort(self.order)
-        )
+        laid_out = every.reshape([self.padded[axis] for axis in self.order])
+        every = laid_out.transpose(np.argsort(self.order).tolist())
         own = every[
             tuple(slice(x, x + n) for x, n in zip(_before(self.feed), read.shape, strict=True))
         ]
