@@ -12,6 +12,7 @@ from typing import NamedTuple
 import selfdual as sd
 from experiments.hardware_epoch import RATE, TRAINING_ROWS, epoch
 from experiments.pages import COLOURS, REPORTS, figure_with, write_page
+from experiments.speed.workload import Workload
 from selfdual.hardware.devices import DEVICES
 from selfdual.rtl.folded.fitting import FoldedCost
 from selfdual.rtl.routing import Routed, route
@@ -41,13 +42,16 @@ class Row(NamedTuple):
 TARGETS = {  # in MHz, and in training samples a second
     Case("64-32-10", "ecp5-25f"): (100, 200_000),
     Case("784-32-10", "ecp5-25f"): (100, 35_000),
-    Case("784-32-10", "ecp5-25f", 21): (100, 35_000),
+    Case("784-128-10", "ecp5-85f", 56): (80, 20_000),
+    Case("mnist8", "ecp5-85f", 40, converter="relu"): (80, 1_000),
     Case("64-16-10", "ice40-up5k", converter="relu"): (30, 30_000),
 }
 SIDE_BY_SIDE = [Case("64-32-10", "ecp5-25f", construction=name) for name in RIVALS]
 
 
 def network_of(case):
+    if case.network == "mnist8":
+        return Workload("mnist8").network
     return sd.load(case.network, case.converter)
 
 
@@ -182,8 +186,9 @@ def report(folder, rows, is_same, accuracy):
         "Each design is exported in 16.12 with online SGD and cross-entropy, then synthesised, "
         f"placed and routed once by {tools()}, as `export --route` does. Wires, ticks and "
         "utilisation are `compare`'s. "
-        "The second 784-32-10 was given fewer multipliers than fit. "
-        "With tanh, 64-16-10 does not fit ice40-up5k. No design has been routed on a larger ECP5.",
+        "mnist8 has the layers of the ONNX Model Zoo's classifier of that name, with new weights. "
+        "The two designs for ecp5-85f were given fewer multipliers than fit. "
+        "With tanh, 64-16-10 does not fit ice40-up5k.",
         f"`compare` predicted the DSP and RAM blocks exactly in {exact} of {len(rows)} designs. "
         f"Its LUTs were off by {min(errors):+.0f}% to {max(errors):+.0f}%.",
     )

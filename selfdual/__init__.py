@@ -79,6 +79,7 @@ from selfdual.rules.converters import (
     tanh as tanh,
     where as where,
 )
+from selfdual.rules.evaluators import evaluator as evaluator
 from selfdual.rules.losses import (
     absolute_error as absolute_error,
     binary_cross_entropy as binary_cross_entropy,
@@ -88,9 +89,11 @@ from selfdual.rules.losses import (
     total as total,
 )
 from selfdual.rules.rule import element as element
+from selfdual.rules.update_rules import optimiser as optimiser, regulariser as regulariser
 from selfdual.sweeps import Sweep as Sweep, sweep as sweep
 from selfdual.training.divergence import DivergenceError as DivergenceError
 from selfdual.wiring.circuit import Circuit as Circuit
+from selfdual.wiring.construction import Construction as Construction, construction as construction
 from selfdual.wiring.pruning import Pruning as Pruning
 
 __all__ = [

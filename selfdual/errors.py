@@ -3,9 +3,12 @@
 import logging
 import shlex
 import sys
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from itertools import islice
+from pathlib import Path
 
 NAMES_LISTED = 12
 LONGEST_CAUSE = 300
@@ -54,3 +57,19 @@ def brief(cause: object) -> str:
     """A library's own message on one line, cut short so that it cannot bury ours."""
     text = " ".join(str(cause).split())
     return text if len(text) <= LONGEST_CAUSE else f"{text[:LONGEST_CAUSE]} ..."
+
+
+@contextmanager
+def in_users_code(doing: str) -> Iterator[None]:
+    """Whatever goes wrong inside becomes a message, which ends with the user's own line."""
+    try:
+        yield
+    except MemoryError, TooBigError:
+        raise
+    except Exception as error:
+        package = Path(__file__).parent
+        frames = traceback.extract_tb(error.__traceback__)[1:]
+        theirs = [each for each in frames if not Path(each.filename).is_relative_to(package)]
+        place = "".join(f" ({Path(x.filename).name}, line {x.lineno})" for x in theirs[:1])
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{doing} {brief(cause)}{place}") from error

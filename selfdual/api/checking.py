@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,16 +12,27 @@ from selfdual.api.samples import random_sample
 from selfdual.api.simulation import simulate
 from selfdual.elements.catalogue import ELEMENTS
 from selfdual.engines.chip import check_seed
+from selfdual.errors import InputError
+from selfdual.files import FilePath
 from selfdual.graph.arrays import Floats, unflatten
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.differences import DIRECTIONS, Differences
+from selfdual.netlist.feedback import described
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.checker import TOLERANCE, Finding, check_rule
+from selfdual.rules.evaluators import Shapes
+from selfdual.rules.loss_checker import check_loss
+from selfdual.rules.losses import Loss
 from selfdual.rules.rule import Rule
+from selfdual.training.losses import LossSource, chosen_terms
 from selfdual.training.trained import converted
+from selfdual.views.destinations import check_destination
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.constructions import PLAIN
+from selfdual.wiring.constructions import PLAIN, ConstructionSource
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, repr=False)
@@ -39,59 +50,85 @@ class Check(Printable):
 
     def to_json(self) -> dict[str, Any]:
         findings = [each._asdict() | {"passed": each.passed} for each in self.findings]
+        for each in findings:
+            del each["slopes"]
         return {"passed": self.passed, "tolerance": TOLERANCE, "checks": findings}
 
     def blocks(self) -> list[Block]:
-        rows = [(each.subject, each.error, each.verdict) for each in self.findings]
-        details = [
-            f"{f.subject}: the derivative disagrees, taken {f.where}."
-            for f in self.findings
-            if f.error > TOLERANCE
-        ]
+        rows = [(x.subject, x.error, x.verdict, x.checked or None) for x in self.findings]
+        details = [each.fault for each in self.findings if each.error > TOLERANCE]
         verdict = "Passed" if self.passed else "FAILED"
         closing = (
             f"{verdict}. Errors are relative to finite differences; the limit is {TOLERANCE:g}."
         )
-        return [Table(("checked", "error", "verdict"), rows), *details, closing]
+        return [Table(("checked", "error", "verdict", "range"), rows), *details, closing]
+
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """The value and both slopes of each rule that failed, or else of the first few."""
+        from selfdual.views.slopes import slopes_picture
+
+        check_destination(path, "plot")
+        if not (drawn := [each for each in self.findings if each.slopes]):
+            raise InputError("Only a rule's or a loss's slopes can be drawn, and none was checked.")
+        return slopes_picture([each for each in drawn if not each.passed] or drawn).saved(path)
 
 
 def check(
-    subject: Network | Circuit | None = None,
+    subject: Network | Circuit | Loss | None = None,
     *,
-    construction: str | None = None,
+    loss: LossSource = None,
+    construction: ConstructionSource | None = None,
     engine: str = "auto",
     seed: int = 0,
 ) -> Check:
-    """Check an element's rule; or a network's rules and circuits; by default, every element.
+    """Check an element's rule, a loss, or a network's rules and circuits; by default every element.
 
-    It works in float64. An approximate rule has its deviation reported, and does not fail.
+    It works in float64. An approximate rule has its deviation reported, and fails only if it points
+    uphill. A `loss` is checked too, on the network's outputs or else on four signals.
     """
     check_seed(seed)
-    if isinstance(subject, Rule):
-        return Check([check_rule(subject, seed)])
+    if isinstance(subject, Loss):
+        subject, loss = None, subject
+    if isinstance(subject, Rule) or (loss and subject is None):
+        rules = [check_rule(subject, seed)] if subject else []
+        return Check(rules + _of_losses(loss, {"y": (4,)}, seed))
     if isinstance(subject, Circuit):
-        circuits, netlists = [subject], [subject.netlist]
+        circuits, netlists = [subject], [described(subject.netlist)]
     else:
         sources = ("adder", "branch") if subject is None else (subject,)
         circuits, netlists = [], [load(source, seed=seed) for source in sources]
     parts = ELEMENTS.values() if subject is None else (g.part for g in netlists[0].groups)
     findings = [check_rule(part, seed) for part in dict.fromkeys(parts) if isinstance(part, Rule)]
+    findings += _of_losses(loss, netlists[0].outputs, seed)
     for netlist in netlists:
         trial, names = None, [construction] if construction else PLAIN
         for circuit in circuits or (wire(netlist, name, prune=False) for name in names):
             trial = trial or Trial(circuit, seed)
             error = trial.error(trial.run(circuit, Hardware(), engine))
             findings.append(
-                Finding(f"{netlist.name}, {circuit.construction}", error, where=trial.method)
+                Finding(
+                    f"{netlist.name}, {circuit.construction}",
+                    error,
+                    circuit.construction.approximate,
+                    trial.method,
+                )
             )
     return Check(findings)
+
+
+def _of_losses(source: LossSource, shapes: Shapes, seed: int) -> list[Finding]:
+    terms = {loss: name for name, loss in chosen_terms(source, [*shapes])}
+    return [
+        check_loss(loss, shapes if loss.function else {name: shapes[name]}, seed)
+        for loss, name in terms.items()
+    ]
 
 
 class Trial:
     """One random sample and target, with the gradient that any circuit should give for them."""
 
     def __init__(self, circuit: Circuit, seed: int) -> None:
-        netlist, self.seed = circuit.netlist, seed
+        netlist, self.seed = described(circuit.netlist), seed
         self.sample, differentiated = random_sample(netlist, seed), circuit.differentiated
         point = np.concatenate([self.sample, netlist.flat_parameters()])
         variables = _flat(netlist, dict.fromkeys(differentiated, 1.0)) != 0
@@ -125,7 +162,7 @@ class Trial:
 
 
 def flat_gradient(run: Run) -> Floats:
-    return _flat(run.circuit.netlist, run.gradients)
+    return _flat(described(run.netlist), run.gradients)
 
 
 def _flat(netlist: Netlist, tensors: dict[str, Any]) -> Floats:

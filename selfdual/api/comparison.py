@@ -1,5 +1,6 @@
 """`compare`: what each construction costs, from circuits that are run or only counted."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
@@ -16,13 +17,16 @@ from selfdual.counting.counted import CostCounter, is_large
 from selfdual.errors import InputError, listing
 from selfdual.files import FilePath, replacing
 from selfdual.folding.settings import FOLDED, Folding
+from selfdual.graph.arrays import size_of
 from selfdual.hardware.settings import Hardware, HardwareSource
+from selfdual.netlist.faults import faulty_rules
 from selfdual.netlist.limits import most_links
 from selfdual.netlist.netlist import Netlist
-from selfdual.rules.checker import TOLERANCE
+from selfdual.rules.checker import TOLERANCE, Finding
 from selfdual.rules.rule import Rule
 from selfdual.timing.critical import critical_path
 from selfdual.timing.schedule import Schedule, schedule
+from selfdual.training.diagnosis import angle
 from selfdual.training.losses import LossSource
 from selfdual.training.settings import TrainingOptions
 from selfdual.training.trained import converted, recipe_of
@@ -31,9 +35,11 @@ from selfdual.views.destinations import check_destination
 from selfdual.views.recording import Recording
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.constructions import CONSTRUCTIONS, PLAIN, check_construction
+from selfdual.wiring.construction import Construction
+from selfdual.wiring.constructions import CONSTRUCTIONS, PLAIN, ConstructionSource, construction_of
 from selfdual.wiring.pruning import Pruning
 from selfdual.wiring.second_order import SELF_DUAL_REFUSAL, TWICE_DUAL, check_twice_dual
+from selfdual.wiring.wired import Wiring
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,18 +59,20 @@ class Comparison(Printable):
     constructions: dict[str, Cost]
     notes: tuple[str, ...]
     samples: dict[str, Schedule]  # of each circuit, if they were counted and not run
+    wired_by: dict[str, Construction]
+    faults: list[Finding]  # of the network's own rules
 
     def __getitem__(self, construction: str) -> Cost:
         return self.constructions[construction]
 
     @property
     def passed(self) -> bool:
-        """False if a circuit was run and its gradient disagrees with finite differences."""
-        return not _wrong(self.constructions)
+        """False if a rule, or the gradient of a circuit that was run, fails its check."""
+        return not (self.faults or _wrong(self.constructions))
 
     def circuit(self, construction: str) -> Circuit:
         """The circuit that was counted, wired again."""
-        return _wire(self.network, construction, self.prune, self.order)
+        return _wire(self.network, self.wired_by[construction], self.prune, self.order)
 
     def table(self) -> Table:
         return cost_tables.summary_table(self.constructions)
@@ -137,7 +145,7 @@ class Comparison(Printable):
 def compare(
     network: Network,
     *,
-    constructions: str | Sequence[str] = (),
+    constructions: ConstructionSource | Sequence[ConstructionSource] = (),
     order: int = 1,
     prune: bool | Pruning | None = None,
     hardware: HardwareSource = None,
@@ -155,7 +163,7 @@ def compare(
     counted without being built or run, unless an engine is named.
 
     Args:
-        constructions: names, or "all" to add the rivals to the usual three.
+        constructions: names or your own, or "all" to add the rivals to the usual three.
         order: 2 for the twice-dual circuits, which give second derivatives.
         multipliers, device: count the network folded onto so many shared multipliers, or onto as
             many as fit an FPGA. Nothing is run then.
@@ -168,7 +176,7 @@ def compare(
     netlist, notes = load(network, seed=seed or 0), [SELF_DUAL_REFUSAL] * (order - 1)
     chip = recipe_of(netlist).with_chip({"prune": prune, "hardware": hardware, "seed": seed})
     if folding:
-        return compare_folded(netlist, names, chip, folding, learning)
+        return compare_folded(netlist, names.values(), chip, folding, learning)
     hardware, seed = chip.hardware, chip.seed
     prune = order == 1 and (prune or chip.pruning == Pruning() or chip.pruning or False)
     costs, samples = {}, {}
@@ -177,20 +185,22 @@ def compare(
             CostCounter(netlist, Pruning.of(prune), hardware),
             _not_run(netlist, hardware),
         )
-        for name in names:
-            costs[name], samples[name] = counter.count(name)
+        for name, construction in names.items():
+            costs[name], samples[name] = counter.count(construction)
     else:
         trial = None
-        for name in names:
-            whole = wire(netlist, name, prune=False).links if prune else None
-            circuit = _wire(netlist, name, prune, order)
+        for name, construction in names.items():
+            whole = wire(netlist, construction, prune=False).links if prune else None
+            circuit = _wire(netlist, construction, prune, order)
             trial = trial if trial and order == 1 else Trial(circuit, seed)
             costs[name] = _cost(circuit, whole, trial, hardware, engine)
             del circuit  # only one is in memory at a time
         assert trial
         verdict = _verdict(netlist, costs, trial)
+    if (faults := faulty_rules(netlist)) and not _wrong(costs):
+        verdict = f"A BACKWARD RULE IS WRONG. {faults[0].fault}"
     told = verdict, *notes, *netlist.notes
-    return Comparison(netlist, hardware, seed, prune, order, costs, told, samples)
+    return Comparison(netlist, hardware, seed, prune, order, costs, told, samples, names, faults)
 
 
 def check_learning(options: TrainingOptions, folding: Folding | None) -> None:
@@ -203,24 +213,29 @@ def is_only_counted(netlist: Netlist, hardware: Hardware, order: int, engine: st
 
 
 def constructions_for(
-    constructions: str | Sequence[str] = (),
+    constructions: ConstructionSource | Sequence[ConstructionSource] = (),
     order: int = 1,
     prune: bool | Pruning = False,
     folded: bool = False,
-) -> list[str]:
+) -> dict[str, Construction]:
     """The constructions that `compare` builds for these arguments, if it can."""
     if order not in (1, 2) or (order == 2 and prune):
         raise InputError("The order must be 1 or 2, and only circuits of order 1 can be pruned.")
-    names = [constructions] if isinstance(constructions, str) else list(constructions)
+    asked: list[Any] = (
+        [*constructions] if isinstance(constructions, list | tuple) else [constructions]
+    )
     if folded and order == 2:
         raise InputError("Circuits of order 2 do not fold.")
-    if folded and names == ["all"]:
-        return [*FOLDED]
-    if names in ([], ["all"]):
-        return [n for n in (CONSTRUCTIONS if names else PLAIN) if order == 1 or n in TWICE_DUAL]
-    for name in names:
-        (check_construction if order == 1 else check_twice_dual)(name)
-    return names
+    if asked in ([], ["all"]):
+        usual = (FOLDED if folded else CONSTRUCTIONS) if asked else PLAIN
+        asked = [name for name in usual if order == 1 or name in TWICE_DUAL]
+    found = dict.fromkeys(map(construction_of, asked))
+    for name, count in Counter(each.name for each in found).items():
+        if count > 1:
+            raise InputError(f"Two constructions are named '{name}'. Give one another `name`.")
+        if order == 2:
+            check_twice_dual(name)
+    return {each.name: each for each in found}
 
 
 def _not_run(netlist: Netlist, hardware: Hardware) -> str:
@@ -234,7 +249,8 @@ def _not_run(netlist: Netlist, hardware: Hardware) -> str:
 
 
 def _wrong(costs: dict[str, Cost]) -> list[str]:
-    return [name for name, cost in costs.items() if not (cost.gradient_error or 0) <= TOLERANCE]
+    exact = {name: cost for name, cost in costs.items() if cost.gradient_angle is None}
+    return [name for name, cost in exact.items() if not (cost.gradient_error or 0) <= TOLERANCE]
 
 
 def _verdict(netlist: Netlist, costs: dict[str, Cost], trial: Trial) -> str:
@@ -245,17 +261,28 @@ def _verdict(netlist: Netlist, costs: dict[str, Cost], trial: Trial) -> str:
                 "A value overflows, or leaves its element's domain."
             )
         return f"THE GRADIENT IS WRONG in: {', '.join(wrong)}. `check` tests each rule."
-    verdict = f"Each gradient agrees with finite differences, taken {trial.method}."
+    told = [
+        f"The gradient of {name} is approximate: {cost.gradient_angle:.0f}° from the true one."
+        for name, cost in costs.items()
+        if cost.gradient_angle is not None
+    ]
+    each = "Each exact" if told else "Each"
+    agrees = f"{each} gradient agrees with finite differences, taken {trial.method}."
+    verdict = " ".join([agrees] * (len(told) < len(costs)) + told)
     rules = (group.part for group in netlist.groups if isinstance(group.part, Rule))
     if approximate := dict.fromkeys(rule.name for rule in rules if rule.approximate):
         verdict += f" Approximate rules were taken at their word: {listing(approximate)}."
     return verdict
 
 
-def _wire(netlist: Netlist, construction: str, prune: bool | Pruning, order: int) -> Circuit:
+def _wire(
+    netlist: Netlist, construction: Construction, prune: bool | Pruning, order: int
+) -> Circuit:
     if order == 1:
         return wire(netlist, construction, prune)
-    return wire_twice(converted(netlist, Netlist), construction)  # squared error, as at order 1
+    return wire_twice(
+        converted(netlist, Netlist), construction.name
+    )  # squared error, as at order 1
 
 
 def _cost(
@@ -266,6 +293,10 @@ def _cost(
         exact, real = flat_gradient(run), flat_gradient(trial.run(circuit, hardware, engine))
         deviation = float(np.linalg.norm(real - exact) / (np.linalg.norm(exact) or 1))
     cost = cost_of(ticks := run.trace.schedule, critical_path(ticks), hardware, whole)
+    if circuit.construction.approximate:
+        true = trial.run(Wiring.of(circuit).exact.circuit, hardware.ideal(), engine)
+        first = size_of(circuit.netlist.inputs) * bool(circuit.netlist.trainable)
+        cost = replace(cost, gradient_angle=angle(*(flat_gradient(x)[first:] for x in (run, true))))
     return replace(
         cost, gradient_error=trial.error(run), hardware_error=deviation, engine=run.engine
     )

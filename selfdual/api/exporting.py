@@ -33,7 +33,7 @@ from selfdual.graph.names import Shape
 from selfdual.graph.nodes import Basic
 from selfdual.hardware.devices import DEVICES
 from selfdual.rtl import routing
-from selfdual.rtl.design import Design, check_exportable
+from selfdual.rtl.design import Design, check_buildable
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import Schedule, schedule
 from selfdual.training.losses import LossSource
@@ -154,7 +154,12 @@ def export_verilog(
     rows = {} if inputs is None else input_signals(input_rows(inputs, netlist, reading), netlist)
     aims = {} if target is None else target_rows(target, netlist, reading)
     recipe = recipe_for(chip, {"loss": loss, "optimiser": optimiser, "rate": rate, "batch": batch})
-    check_exportable(chip.hardware, recipe.optimiser)
+    if not chip.hardware.numbers.formats:
+        raise InputError(
+            "float64 cannot be exported as Verilog. Give a fixed-point format, "
+            "such as --fixed 16.12."
+        )
+    check_buildable(chip.hardware, recipe.optimiser, recipe.evaluator, "exported as Verilog")
     job, coding = job_for(chip, recipe, rows), recipe_of(netlist).coding
     usual = min(RANDOM_STEPS * job.batch, MOST_RANDOM_SAMPLES)
     count, cost = sample_count(rows, aims) if rows or aims else usual, None

@@ -1,34 +1,29 @@
 """`compare` on shared multipliers: each construction's figures, with no run and no synthesis."""
 
-from collections.abc import Sequence
-from copy import replace
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from selfdual.api.folding import IN_FLOAT, folded, in_fixed_point
-from selfdual.api.hardware_job import recipe_for
-from selfdual.engines.chip import Chip
+from selfdual.api.hardware_job import counted_job
 from selfdual.engines.chip_settings import ChipSettings
-from selfdual.engines.job import TrainingJob
 from selfdual.files import FilePath, replacing
 from selfdual.folding.passes import Plan
 from selfdual.folding.settings import Folding
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Netlist
-from selfdual.rules.updates import Optimiser
 from selfdual.training.settings import TrainingOptions
 from selfdual.views import drawing
 from selfdual.views.destinations import check_destination
 from selfdual.views.folded_activity import Panel
 from selfdual.views.folded_tables import cost_table, folded_json, layer_table
 from selfdual.views.tables import Block, Printable, Table
+from selfdual.wiring.construction import Construction
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from selfdual.rtl.folded.fitting import FoldedCost
-
-ANY_DEFAULT_RATE = 2.0**-6  # Each is a power of two, which costs only a shift.
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,16 +77,16 @@ class FoldedComparison(Printable):
 
 def compare_folded(
     netlist: Netlist,
-    names: Sequence[str],
+    constructions: Iterable[Construction],
     settings: ChipSettings,
     folding: Folding,
     options: TrainingOptions,
 ) -> FoldedComparison:
     costs, plans, notes = {}, {}, [IN_FLOAT] * (not settings.hardware.numbers.formats)
-    for name in names:
-        job = counted_job(settings.with_chip({"construction": name}).chip(netlist), options)
-        design, costs[name] = folded(job, folding)
-        plans[name] = design.plan
+    for each in constructions:
+        job = counted_job(settings.with_chip({"construction": each}).chip(netlist), options)
+        design, costs[each.name] = folded(job, folding)
+        plans[each.name] = design.plan
     losses = " and ".join(
         dict.fromkeys(each.rule.name.replace("_", "-") for each in job.evaluator.values())
     )
@@ -102,12 +97,3 @@ def compare_folded(
     )
     hardware = in_fixed_point(settings.hardware)
     return FoldedComparison(netlist, hardware, folding, costs, plans, (*notes, *netlist.notes))
-
-
-def counted_job(chip: Chip, options: TrainingOptions, plain: bool = False) -> TrainingJob:
-    """A job for which no rate has to be measured. With `plain`, it is SGD in any case."""
-    recipe = recipe_for(chip, options)
-    optimiser = Optimiser(rate=recipe.optimiser.rate) if plain else recipe.optimiser
-    if "rate" in recipe.automatic:
-        optimiser = replace(optimiser, rate=ANY_DEFAULT_RATE)
-    return TrainingJob(chip, recipe.evaluator, optimiser, recipe.used_batch)

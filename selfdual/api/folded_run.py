@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from selfdual.api.folded_comparison import counted_job
 from selfdual.api.folding import fitted
+from selfdual.api.hardware_job import counted_job
 from selfdual.api.prediction import TrainedRun
 from selfdual.api.run import Run
 from selfdual.engines.chip import Chip
@@ -56,7 +56,10 @@ class FoldedRun(Run):
         """What each layer's multipliers and buses do during one sample."""
         if signals or ticks:
             refuse_unrolled("A choice of signals or ticks")
-        construction, forward_only = self.job.chip.wiring.construction, self.job.evaluator is None
+        construction, forward_only = (
+            self.job.chip.wiring.construction.name,
+            self.job.evaluator is None,
+        )
         panel = Panel(construction, self.plan, self.folded.multipliers, self.interval, forward_only)
         return drawing.folded_timeline(self.netlist.name, [panel], path)
 

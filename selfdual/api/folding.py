@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from selfdual.engines.chip import Chip
 from selfdual.engines.job import TrainingJob
-from selfdual.errors import InputError, listing
+from selfdual.errors import InputError
 from selfdual.folding.settings import Folding
 from selfdual.hardware.settings import Hardware
+from selfdual.rtl.design import check_buildable
 
 if TYPE_CHECKING:
     from selfdual.rtl.folded.design import FoldedDesign
@@ -22,12 +23,7 @@ def folded(job: TrainingJob, folding: Folding) -> tuple[FoldedDesign, FoldedCost
     # Imported only now, since they need Jinja.
     from selfdual.rtl.folded.fitting import cost_of, fold
 
-    if flaws := job.chip.hardware.flaws:
-        raise InputError(f"Imperfections do not fold: {listing(flaws)}.")
-    if job.optimiser.name != "sgd":
-        raise InputError(f"The optimiser '{job.optimiser.name}' does not fold. Plain SGD does.")
-    if used := job.optimiser.regularisers:
-        raise InputError(f"Regularisation ({listing(used)}) does not fold. Plain SGD does.")
+    check_buildable(job.chip.hardware, job.optimiser, job.evaluator, "folded")
     chip = Chip(job.chip.wiring, in_fixed_point(job.chip.hardware), job.chip.seed)
     design = fold(replace(job, chip=chip), folding)
     return design, cost_of(design, folding.device)

@@ -6,7 +6,6 @@ from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 from selfdual.counting.counted import is_large, sampled
-from selfdual.counting.survey import Survey
 from selfdual.describe import load as describing
 from selfdual.engines.chip import Chip, check_seed
 from selfdual.engines.chip_settings import ChipOptions, ChipSettings
@@ -18,6 +17,7 @@ from selfdual.training import saved
 from selfdual.training.trained import recipe_of
 from selfdual.views import drawing
 from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.constructions import ConstructionSource
 from selfdual.wiring.pruning import Pruning
 from selfdual.wiring.wired import Wiring
 
@@ -57,7 +57,9 @@ def _is_saved_run(name: FilePath) -> bool:
 
 
 def wire(
-    network: Network, construction: str | None = None, prune: bool | Pruning | None = None
+    network: Network,
+    construction: ConstructionSource | None = None,
+    prune: bool | Pruning | None = None,
 ) -> Circuit:
     """Build the circuit that makes a network trainable: as it was trained, or else self-dual.
 
@@ -68,7 +70,10 @@ def wire(
 
 
 def schematic(
-    network: Network | Circuit, path: FilePath | None = None, *, construction: str | None = None
+    network: Network | Circuit,
+    path: FilePath | None = None,
+    *,
+    construction: ConstructionSource | None = None,
 ) -> Figure:
     """Draw every element and link of a small circuit, or the layers of a large one.
 
@@ -77,8 +82,9 @@ def schematic(
     if not isinstance(network, Circuit):
         chip = recipe_of(network := load(network)).with_chip({"construction": construction})
         if is_large(network, chip.hardware):
-            survey = Survey(network, chip.pruning, chip.hardware.delay)
-            return drawing.schematic([sampled(survey, chip.construction)], path)
+            return drawing.schematic(
+                [sampled(chip.chip(network).wiring, chip.hardware.delay)], path
+            )
     return drawing.schematic([chip_of(network, {"construction": construction}).circuit], path)
 
 

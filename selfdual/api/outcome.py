@@ -117,7 +117,7 @@ class Training(Printable):
         recipe = self.recipe
         return {
             "network": self.network.name,
-            "construction": recipe.construction,
+            "construction": str(recipe.construction),
             "prune": bool(recipe.pruning),
             "engine": self.engine,
             "test_accuracy": self.test_accuracy,

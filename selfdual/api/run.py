@@ -105,7 +105,16 @@ class Run(Printable):
             return self._decode(self.trace.probed[start:stop, np.searchsorted(job.probes, inlets)])
         chip = replace(job.chip, hardware=self.hardware.without_turnaround())
         data = job.inputs[start:stop], job.targets[start:stop]
-        again = Job(chip, job.parameters, *data, job.evaluator, None, inlets, start, start)
+        again = Job(
+            chip,
+            job.parameters,
+            *data,
+            job.evaluator,
+            None,
+            inlets,
+            job.first_sample + start,
+            start,
+        )
         return self._decode(engine_named(self.engine).run(again).probed)
 
     def steps(self, sample: int = 0) -> Table:
@@ -175,7 +184,7 @@ class Run(Printable):
     def to_json(self) -> dict[str, Any]:
         return {
             "network": self.netlist.name,
-            "construction": self.job.chip.wiring.construction,
+            "construction": self.job.chip.wiring.construction.name,
             "engine": self.engine,
             "samples": self.samples,
             "ticks": self.ticks,

@@ -36,6 +36,7 @@ from selfdual.graph.arrays import Floats, size_of
 from selfdual.graph.nodes import Basic
 from selfdual.memory import memory_limit
 from selfdual.netlist.netlist import Netlist
+from selfdual.rules.evaluators import plain_among
 from selfdual.rules.losses import OF_SCORES, Evaluator, given, squared_error
 from selfdual.timing.hazards import Clash, Hazard, Overlap
 from selfdual.timing.schedule import LAST_TICK
@@ -71,6 +72,7 @@ def simulate(
     forward_only: bool = False,
     interval: int | Literal["auto"] | None = None,
     probe: str | Sequence[str] = (),
+    first_sample: int = 0,
     multipliers: int | None = None,
     device: str | None = None,
     engine: str = "auto",
@@ -88,6 +90,8 @@ def simulate(
         interval: ticks between samples, or "auto" for the least that is safe for an endless
             stream. By default one sample is in flight at a time.
         probe: name patterns of links whose values to record during the run.
+        first_sample: the running number of the first sample, by which noise and stochastic
+            rounding are drawn. Count it up in a loop, for fresh draws on the same chip.
         multipliers, device: report the ticks and costs of the network folded onto so many shared
             multipliers, or onto as many as fit an FPGA. No value changes.
         construction, prune, hardware, seed: by default self-dual, whole, ideal and 0.
@@ -104,6 +108,8 @@ def simulate(
         raise InputError("Give only one of a backward signal, a target and forward-only.")
     if loss is not None and (backward is not None or forward_only):
         raise InputError("A loss has no effect with a backward signal or forward-only. Drop one.")
+    if not isinstance(first_sample, int | np.integer) or not 0 <= first_sample < 2**62:
+        raise InputError(f"The first sample must be a whole number from 0, not {first_sample!r}.")
     folding = Folding.of({"multipliers": multipliers, "device": device})
     if folding and (interval is not None or probe):
         refuse_unrolled("A probe" if probe else "An interval")
@@ -146,6 +152,7 @@ def simulate(
         None if forward_only else evaluator,
         interval_of(chip, interval, forward_only),
         _probes(chip, probe, crossings),
+        int(first_sample),
     )
     design = design_for(chip, loss, folding) if folding else None
     engine = choose(engine, crossings)
@@ -198,9 +205,15 @@ def _aims(
         rows, loss = named_rows(backward, wiring.netlist.outputs, "y", reading), given
     trained = isinstance(wiring.netlist, TrainedNetwork)
     if loss is None and rows and trained:
-        loss = {n: each for n, each in recipe_of(wiring.netlist).evaluator.items() if n in rows}
+        loss = {
+            n: each
+            for n, each in recipe_of(wiring.netlist).evaluator.items()
+            if n in rows or each.function
+        }
     outputs = wiring.losses if isinstance(loss, Mapping) else [*rows] or wiring.losses
-    evaluator = evaluator_of(chosen_terms(squared_error if loss is None else loss, outputs))
+    terms = chosen_terms(squared_error if loss is None else loss, outputs)
+    if plain := plain_among(evaluator := evaluator_of(terms)):
+        evaluator = dict.fromkeys(wiring.losses, plain)
     for stranger in evaluator.keys() - set(wiring.losses):
         raise unknown("output with a backward wave", stranger, wiring.losses)
     for name, each in evaluator.items():

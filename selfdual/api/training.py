@@ -18,8 +18,9 @@ from selfdual.data.tables import Names, Reading, TableOptions, listed
 from selfdual.engines.chip_settings import ChipOptions
 from selfdual.errors import InputError, notice
 from selfdual.files import FilePath, same_file
-from selfdual.folding.settings import Folding
+from selfdual.folding.settings import Folding, sides_of
 from selfdual.netlist.netlist import Netlist
+from selfdual.rtl.design import check_buildable
 from selfdual.training import saved
 from selfdual.training.advice import Advice
 from selfdual.training.costs import Costs, costs
@@ -84,7 +85,9 @@ def train(
             batch's summed gradient.
         epochs: by default some training rows are set aside, the weights that do best on them are
             kept, and the run ends when it stops gaining, unless `stop_early` is False.
-        optimiser, momentum: "sgd", "momentum" or "adam". `momentum` is also Adam's β₁.
+        optimiser: "sgd", "momentum", "adam" or your own.
+        momentum, beta2: the first is also Adam's β₁.
+        regulariser: your own, or those by layer or parameter name pattern.
         l1, l2: one strength, or strengths by layer or parameter name pattern.
         freeze: name patterns of layers or parameters that stay as they are.
         loss: a name or a Loss, a list of those, or either by output. By default smoothed
@@ -127,6 +130,9 @@ def train(
             wiring = Wiring.of(network).with_netlist(netlist)
         else:
             wiring = recipe.chip(netlist).wiring
+        if folding:  # before any trial is run
+            sides_of(wiring.construction.name)
+            check_buildable(recipe.hardware, recipe.optimiser, recipe.evaluator, "folded")
         rows = load_data(data, netlist, reading, recipe.coding)
         are_placed = (
             resumed and lengths and lengths.are_those_of(before := resumed.network.recipe.hardware)
@@ -154,6 +160,9 @@ def train(
             notes += (f"The formats are saved as {folder.save_hardware(plan.recipe.hardware)}.",)
 
     advice = Advice(plan, state)
+    layers = Diagnosis(plan, state).layers
+    if advice.faults:  # then float64's gradient is no yardstick
+        layers = {name: each._replace(gradient_angle=None) for name, each in layers.items()}
     return Training(
         saved.trained(plan, state),
         plan.engine,
@@ -163,7 +172,7 @@ def train(
         state.points[0],
         state.history,
         state.kept,
-        Diagnosis(plan, state).layers,
+        layers,
         advice.text,
         tuple(advice.trials),
         plan.row_numbers[plan.rows.test],

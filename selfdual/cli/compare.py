@@ -9,7 +9,7 @@ from selfdual.errors import InputError
 
 @click.command("compare")
 @options.network(notes=False)
-@options.construction("the first three")
+@options.construction("the first three", multiple=True)
 @click.option("--all", "rivals", is_flag=True, help="Add the paired, embedded and lean rivals.")
 @click.option(
     "--order", type=click.IntRange(1, 2), default=1, metavar="1|2", help="2 for second derivatives."
@@ -28,7 +28,7 @@ from selfdual.errors import InputError
 @click.option("--csv", metavar="FILE.csv", help="Write all figures, per-layer ones included.")
 @options.as_json
 def command(
-    construction: str | None, rivals: bool, layers: bool, as_json: bool, **settings: Any
+    construction: tuple[str, ...], rivals: bool, layers: bool, as_json: bool, **settings: Any
 ) -> int:
     """Count what each construction costs. In a small network, also check its gradient."""
     if construction and rivals:

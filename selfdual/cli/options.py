@@ -25,7 +25,7 @@ from selfdual.training.run_folder import to_resume
 from selfdual.training.trained import recipe_of
 from selfdual.views.destinations import check_destination
 from selfdual.views.tables import shown
-from selfdual.wiring.constructions import CONSTRUCTIONS
+from selfdual.wiring.constructions import BUILT_IN
 
 type Command = Callable[..., Any]
 
@@ -164,13 +164,15 @@ def refuse_if_folded(*names: str) -> None:
                 refuse_unrolled(f"--{name}")
 
 
-def construction(default: str = "self-dual, or a saved run's") -> Callable[[Command], Command]:
+def construction(
+    default: str = "self-dual, or a saved run's", multiple: bool = False
+) -> Callable[[Command], Command]:
     """The command gets None if it is not given; `default` says what it does then."""
     return click.option(
         "--construction",
-        type=click.Choice(list(CONSTRUCTIONS), case_sensitive=False),
         metavar="NAME",
-        help=f"{', '.join(CONSTRUCTIONS)}.  [default: {default}]",
+        multiple=multiple,
+        help=f"{', '.join(BUILT_IN)}, or file.py:Name.  [default: {default}]",
     )
 
 

@@ -7,7 +7,7 @@ from selfdual.api.training import train
 from selfdual.cli import options
 from selfdual.hardware.validation import Settings
 from selfdual.rules.losses import LOSSES
-from selfdual.rules.updates import Optimiser
+from selfdual.rules.updates import STATES, Optimiser
 from selfdual.training.settings import Strengths, TrainingSettings
 
 
@@ -61,8 +61,8 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
 @click.option(
     "--optimiser",
     "--optimizer",
-    type=click.Choice(["sgd", "momentum", "adam"], case_sensitive=False),
-    help=_default(Optimiser, "name"),
+    metavar="NAME",
+    help=f"{', '.join(STATES)}, or file.py:Name.  {_default(Optimiser, 'name')}",
 )
 @click.option(
     "--momentum",
@@ -70,14 +70,20 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
     metavar="M",
     help=f"Also Adam's first beta.  {_default(Optimiser, 'momentum')}",
 )
+@click.option(
+    "--beta2", type=float, metavar="B", help=f"Adam's second.  {_default(Optimiser, 'beta2')}"
+)
 @_regulariser("L1")
 @_regulariser("L2")
+@click.option(
+    "--regulariser", metavar="[LAYER=]R", multiple=True, help="Your own, as file.py:Name."
+)
 @click.option("--freeze", metavar="LAYER", multiple=True, help="A layer or parameter to keep.")
 @click.option(
     "--loss",
     metavar="[OUTPUT=]L",
     multiple=True,
-    help=f"{', '.join(LOSSES)}.  [default: to suit the targets]",
+    help=f"{', '.join(LOSSES)}, or file.py:Name.  [default: to suit the targets]",
 )
 @click.option(
     "--loss-weight",
@@ -122,6 +128,8 @@ def command(plot: str | None, as_json: bool, **settings: Any) -> None:
     breast-cancer. For a saved run, the defaults are the settings that it was trained with.
     """
     settings["auxiliary"] = settings["auxiliary"] or None
+    own = (text.rpartition("=") for text in settings["regulariser"])
+    settings["regulariser"] = {layer or "*": name for layer, _, name in own} or None
     training = train(**settings)
     options.show(training, as_json)
     if plot:

@@ -42,7 +42,8 @@ class Cost:
     depth_at_interval: int | None
     link_utilisation: float | None
     element_utilisation: float | None
-    gradient_error: float | None = None  # this and the next two come from a run, if there was one
+    gradient_error: float | None = None  # this and the next three come from a run, if there was one
+    gradient_angle: float | None = None  # in degrees to the true one, if it is approximate
     hardware_error: float | None = None  # of the gradient in fixed point or with imperfections
     engine: str | None = None
 

@@ -24,5 +24,5 @@ def parameter_links(schedule: Schedule) -> int:
     """The links that carry only a parameter, or only the gradient that returns along one."""
     circuit = schedule.circuit
     held = (schedule.arrival[circuit.source] == HELD) * circuit.inlet_copies
-    returning = (circuit.backward_inlet >= 0) & ~circuit.two_way
+    returning = (circuit.backward_inlet >= 0) & (circuit.forward_inlet >= 0) & ~circuit.two_way
     return int(held.sum()) + weighed(returning, held[circuit.forward_inlet])

@@ -29,20 +29,21 @@ class Way(NamedTuple):
 
     hops: list[Hop]  # named by what follows the element's name, in ticks before the way's start
     source: int
+    two_way: tuple[bool, bool]  # whether its first and its last link can be, as far as it decides
 
 
-def critical_path(waves: Waves, two_way: bool) -> CriticalPath:
-    hops = _Walk(waves, two_way).hops[::-1]
+def critical_path(waves: Waves) -> CriticalPath:
+    hops = _Walk(waves).hops[::-1]
     return CriticalPath(len(hops), hops[:MOST_HOPS_NAMED])
 
 
 class _Walk:
-    def __init__(self, waves: Waves, two_way: bool) -> None:
+    def __init__(self, waves: Waves) -> None:
         self.waves, self.survey, self.around = waves, waves.survey, Neighbours(waves)
-        self._is_two_way = two_way
         self._evaluators_travel = int(self.survey.delays["link"][GROUPS * waves.outputs[0] + OWN])
         self._ways: dict[Any, Way] = {}
         self.hops: list[Hop] = []
+        self._one_way_name = ""  # of the latest hop, in case its reader does not answer on it
         step = self._last_arrival()
         while step:
             step = self._through(*step)
@@ -56,7 +57,8 @@ class _Walk:
         if tick < 0:
             return self._through_evaluator()
         name = f"{self.around.name(element)}.gradient"
-        return self._to_reader(self.around.reader(element), name, Role.BACKWARD, tick)
+        two_way = self.waves.construction.two_way
+        return self._to_reader(self.around.reader(element), name, Role.BACKWARD, tick, two_way)
 
     def _through(self, element: Element, sent: int) -> tuple[Element, int] | None:
         part, name = self.survey.groups[element.group].part, self.around.name(element)
@@ -83,6 +85,8 @@ class _Walk:
             element.group, Case(returning, sent, before, bool(choice and choice.ports > 1))
         )
         *inner, last = (Hop(name + link, role, now + a, now + b) for link, role, a, b in way.hops)
+        if sent != FORWARD and not way.two_way[0]:
+            self.hops[-1] = self.hops[-1]._replace(link=self._one_way_name)
         self.hops += inner
         if way.source > len(operands):
             self.hops.append(last._replace(sent=last.arrival - self._evaluators_travel))
@@ -94,7 +98,7 @@ class _Walk:
             )
         link = last.link[:-1] + str(choice.port + 1) if choice.ports > 1 else last.link
         if backward:
-            return self._to_reader(choice, link, last.role, last.arrival)
+            return self._to_reader(choice, link, last.role, last.arrival, way.two_way[1])
         return self._cross(choice.element, link, last.role, last.arrival), FORWARD
 
     def _through_evaluator(self) -> tuple[Element, int] | None:
@@ -113,9 +117,12 @@ class _Walk:
             return self._cross(sender, name, Role.FORWARD, tick), FORWARD
         return None
 
-    def _to_reader(self, reader: Choice, name: str, role: str, tick: int) -> tuple[Element, int]:
+    def _to_reader(
+        self, reader: Choice, name: str, role: str, tick: int, two_way: bool
+    ) -> tuple[Element, int]:
         """A two-way link goes by its forward name."""
-        if self._is_two_way:
+        self._one_way_name = name
+        if two_way:
             name = self._forward_name(reader.element, reader.side)
         self._cross(reader.element, name, role, tick)
         if self.survey.groups[reader.element.group].part is Basic.output:
@@ -160,6 +167,7 @@ class _Walk:
             start = circuit.forward_inlet[sample.reader_links[0]]
         else:
             start = circuit.backward_inlet[sample.operand_links[sent]]
+        answers = sent != FORWARD and bool(circuit.two_way[sample.operand_links[sent]])
         _, *inlets = waited_for(schedule, slice(start, start + 1))
         for inlet in inlets:
             (reader, port), signal = circuit.reader(inlet), circuit.source[inlet]
@@ -168,7 +176,8 @@ class _Walk:
             hops.append(Hop(link, str(port.role), *times))
             array, row = circuit.locate(circuit.sender(signal)[0])
             if array.kind.duty is Duty.EVALUATOR:
-                return Way(hops, gradient + (port.role is not Role.BACKWARD))
+                listens = bool(circuit.links_of(inlet) != inlet)
+                return Way(hops, gradient + (port.role is Role.CONTROL), (answers, listens))
             if array.kind.duty is Duty.TERMINAL:
-                return Way(hops, int(array.origin[row]))
+                return Way(hops, int(array.origin[row]), (answers, False))
         raise AssertionError("every timed signal comes from a source")

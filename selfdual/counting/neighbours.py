@@ -136,6 +136,8 @@ class Neighbours:
         """In the order of its ports, each term's arrival, return, feed and entry."""
         number, tables = adder.group // GROUPS, []
         for i, feed in enumerate(self.survey.nodes[number].feeds):
+            if self.survey.graph.feeds_back(feed):
+                continue
             place = adder.place if feed.picks is None else feed.picks.flat[adder.place]
             entry = _entries_at(feed, -1, np.unravel_index(place, feed.result))
             term = self.waves.result(self._entries(number, feed, entry))

@@ -21,16 +21,16 @@ from selfdual.netlist.assembly import Unrolled
 from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.structure import Structure
 from selfdual.timing.schedule import NEVER, Schedule, schedule
-from selfdual.wiring.builder import CircuitBuilder
+from selfdual.wiring.building import built
 from selfdual.wiring.circuit import Copies
-from selfdual.wiring.constructions import CONSTRUCTIONS
+from selfdual.wiring.construction import Construction
 
 
 class Sample:
     """Its elements are the stubs, the specimens but for branch points, the stand-in outputs, and
     last the branch points, as in any netlist. Its groups have their originals' layers and ranks."""
 
-    def __init__(self, survey: Survey, construction: str, specimens: Specimens) -> None:
+    def __init__(self, survey: Survey, construction: Construction, specimens: Specimens) -> None:
         rows = sorted(specimens.rows(), key=lambda r: (survey.groups[r.group].position, r.group))
         before = [r for r in rows if survey.groups[r.group].part is not Basic.branch]
         gradients = np.concatenate([each.gradients.ravel() for each in rows])
@@ -59,16 +59,16 @@ class Sample:
         originals = [
             g if n == NOBODY else survey.groups[n] for n, g in zip(numbers, groups, strict=True)
         ]
-        builder = CircuitBuilder(netlist, construction, returning != 0)
+        builder = built(netlist, construction, returning != 0, survey.pruning, originals)
         links = copies.repeat(operands) * (senders != NOBODY)
         self.circuit = replace(
-            CONSTRUCTIONS[construction].build(builder),
+            builder.finish(),
             pruning=survey.pruning,
             copies=Copies(np.pad(copies, (stubs, 0)), links, survey.graph, originals),
         )
         self._delays = {name: x[list(numbers)].repeat(counts) for name, x in survey.delays.items()}
         self._given = np.full(self.circuit.signal_count, NEVER, np.int32)
-        self._given[builder.forward[source]] = arrivals
+        self._given[builder.forward[source[self.operand_links]]] = arrivals[self.operand_links]
         self._given[builder.backward[self.reader_links]] = gradients
 
     def schedule(self, control: int = NEVER, forward_only: bool = False) -> Schedule:
@@ -95,7 +95,7 @@ def _netlist(
 ) -> Netlist:
     top = max(group.rank for group in like) + 1
     groups = tuple(
-        Group(str(i), g.layer, g.part, (size,), top if g.part is Basic.output else g.rank)
+        replace(g, name=str(i), shape=(size,), rank=top if g.part is Basic.output else g.rank)
         for i, (g, size) in enumerate(zip(like, sizes, strict=True))
     )
     bounds = np.cumsum([0, *sizes], dtype=np.int32)

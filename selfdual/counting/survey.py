@@ -17,7 +17,7 @@ from selfdual.hardware.settings import Delays
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 from selfdual.timing.delays import delay_table
-from selfdual.wiring.pruning import Pruning, passing
+from selfdual.wiring.pruning import Pruning, ends_of, passing
 
 # Each node has three groups, and a group's number is GROUPS * node + one of these.
 PRODUCTS, OWN, BRANCHES = range(GROUPS := 3)
@@ -48,8 +48,8 @@ class Survey:
             self.senders[number] = GROUPS * number + OWN + (self.readers[number] > 1)
         self.wanted = PerSignal(self.nodes, not pruning)  # whether a wanted gradient is upstream
         self.reached = PerSignal(self.nodes, False)  # whether a gradient comes back to it
-        if pruning:
-            self._prune(*pruning.ends(netlist))
+        if ends := ends_of(netlist, pruning):
+            self._prune(*ends)
         else:
             for number, _ in self.live:
                 self.reached[number] = self.readers[number] > 0
@@ -57,7 +57,7 @@ class Survey:
     def returning(self, node: Node, feed: Feed, wanted: list[Any], reached: Any) -> list[Any]:
         """Whether a gradient goes back to each operand."""
         part = (feed.products or node).group.part
-        passes = passing(part) if self.pruning and isinstance(part, Rule) else [True] * len(wanted)
+        passes = passing(part, self.pruning) if isinstance(part, Rule) else [True] * len(wanted)
         return [own & reached & each for own, each in zip(wanted, passes, strict=True)]
 
     def reading(self) -> dict[int, list[tuple[int, Feed, int]]]:

@@ -15,19 +15,21 @@ from selfdual.counting.specimens import NOBODY, Operand, Specimens
 from selfdual.counting.survey import Survey
 from selfdual.graph.nodes import Basic
 from selfdual.timing.schedule import HELD, NEVER
+from selfdual.wiring.construction import Construction
 
 FORWARD = -1  # the output, where an operand's number stands for the gradient that goes back to it
 
 
 class Transits:
-    def __init__(self, survey: Survey, construction: str) -> None:
+    def __init__(self, survey: Survey, construction: Construction) -> None:
         self.survey, self.construction = survey, construction
         self._measured: dict[Any, Any] = {}
         self._delays = list(zip(*(each.tolist() for each in survey.delays.values()), strict=True))
 
     def sort_of(self, group: int) -> Any:
         """Equal for groups whose elements take the same ticks."""
-        return self.survey.groups[group].part, self._delays[group]
+        own = self.survey.groups[group]
+        return own.part, own.is_feedback, self._delays[group]
 
     def arrival(self, group: int, sent: int, operands: Sequence[Operand], *later: Any) -> Any:
         """Of one thing that is sent. A gradient also needs the `later` sources' ticks."""
@@ -66,7 +68,10 @@ class Transits:
         output = sample.reader_links.reshape(sources, -1)[:, :1]
         inlets = np.hstack([circuit.backward_inlet[links], circuit.forward_inlet[output]])
         early, controlled = (sample.schedule(t).arrival[circuit.source[inlets]] for t in (HELD, 0))
-        return np.vstack([early[:-1], controlled[-1]]).T
+        found = np.vstack([early[:-1], controlled[-1]]).T
+        if self.survey.groups[group].is_feedback:
+            found[FORWARD] = HELD
+        return found
 
 
 def _patterns(operands: Sequence[Operand]) -> Iterator[tuple[tuple[bool, ...], Any]]:

@@ -14,6 +14,7 @@ from selfdual.graph.compact import Compact, PerSignal, from_feed, to_feed
 from selfdual.graph.nodes import Basic, Feed
 from selfdual.rules.rule import Rule
 from selfdual.timing.schedule import HELD, NEVER
+from selfdual.wiring.construction import Construction
 
 
 class Entries(NamedTuple):
@@ -26,7 +27,7 @@ class Entries(NamedTuple):
 
 
 class Waves:
-    def __init__(self, survey: Survey, construction: str) -> None:
+    def __init__(self, survey: Survey, construction: Construction) -> None:
         self.survey, self.construction = survey, construction
         self.transits = Transits(survey, construction)
         self.made = PerSignal(survey.nodes, HELD)  # when an element's own output arrives

@@ -11,7 +11,7 @@ from typing import Any
 from selfdual.describe import builtin, compiling, pytorch
 from selfdual.describe.layers import seeded
 from selfdual.describe.module import matching
-from selfdual.describe.scripts import defined_in
+from selfdual.describe.scripts import defined_in, script_in
 from selfdual.describe.shapes import InputShapes, shapes_by_name
 from selfdual.describe.signal import Signal
 from selfdual.errors import NAMES_LISTED, InputError, listing
@@ -76,8 +76,8 @@ def _netlist(source: Any, seed: int, input_shape: InputShapes | None, example: A
     if example is not None:
         raise InputError("An example applies only to a PyTorch module. Give `input_shape`.")
     text = str(source).strip() if isinstance(source, str | PathLike) else ""
-    if script := re.fullmatch(r"(.*\.py)(?::(\w*))?", text, re.IGNORECASE):
-        with defined_in(script[1], script[2], seed) as defined:
+    if script := script_in(text):
+        with defined_in(*script, seed) as defined:
             return _netlist(defined, seed, input_shape, None)
     if text.lower().endswith(".onnx"):
         from selfdual.describe.onnx import graph, importing

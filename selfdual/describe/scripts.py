@@ -1,6 +1,7 @@
-"""`file.py:Name`: a network in a user's own Python file. This is the only place that runs one."""
+"""`file.py:Name`: something in a user's own Python file. Only this module runs one."""
 
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -12,14 +13,30 @@ from selfdual.describe import layers, pytorch
 from selfdual.errors import InputError, unknown
 
 
+def script_in(text: str) -> tuple[str, str | None] | None:
+    """The file and the name, if the text is of that form."""
+    found = re.fullmatch(r"(.*\.py)(?::(\w*))?", text.strip(), re.IGNORECASE)
+    return (found[1], found[2]) if found else None
+
+
+def named_in_file(text: str, what: str, kind: Any) -> Any:
+    """A construction or the like, which `@sd.WHAT` has made; None if the text names no file."""
+    if not (script := script_in(text)):
+        return None
+    with defined_in(*script, 0, what) as found:
+        if not isinstance(found, kind):
+            raise InputError(f"{text} is no {what}. Make it one with @sd.{what}.")
+        return found
+
+
 @contextmanager
-def defined_in(file: str, name: str | None, seed: int) -> Iterator[Any]:
+def defined_in(file: str, name: str | None, seed: int, what: str = "network") -> Iterator[Any]:
     """Gives what the file defines. Inside, errors of the user's code become messages."""
     path = Path(file).resolve()
     if not path.is_file():
         raise InputError(f"Cannot read {file}: there is no such file.")
     if not name:
-        raise InputError(f"Name the network in {file} after a colon, as in {file}:Net.")
+        raise InputError(f"Name the {what} in {file} after a colon, as in {file}:Name.")
     spec = importlib.util.spec_from_loader(f"selfdual_user_{path.stem}", None)
     assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)

@@ -1,8 +1,8 @@
 """All that decides which chip a network becomes, as one value."""
 
-from typing import Annotated, Self, TypedDict
+from typing import Annotated, Any, Self, TypedDict
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from selfdual.engines.chip import Chip, check_seed
 from selfdual.errors import notice
@@ -10,7 +10,7 @@ from selfdual.hardware.draws import WORD
 from selfdual.hardware.settings import Hardware, HardwareSource
 from selfdual.hardware.validation import Settings
 from selfdual.netlist.netlist import Netlist
-from selfdual.wiring.constructions import DEFAULT, check_construction
+from selfdual.wiring.constructions import DEFAULT, ConstructionSource, construction_of, name_or_own
 from selfdual.wiring.pruning import Pruning
 from selfdual.wiring.wired import Wiring
 
@@ -20,14 +20,14 @@ Seed = Annotated[int, Field(ge=0, le=WORD)]
 class ChipOptions(TypedDict, total=False):
     """The keywords for it. One that is None is not given."""
 
-    construction: str | None
+    construction: ConstructionSource | None
     prune: bool | Pruning | None
     hardware: HardwareSource
     seed: int | None
 
 
 class ChipSettings(Settings):
-    construction: str = DEFAULT
+    construction: Annotated[Any, PlainSerializer(str)] = DEFAULT  # its name, if it is built in
     pruning: Pruning | None = None
     hardware: Hardware = Field(default_factory=Hardware)
     seed: Seed = 0
@@ -37,8 +37,7 @@ class ChipSettings(Settings):
         """With just the given options changed. When `placing`, its formats are yet to come."""
         hardware, changes = self.hardware.changed(options.get("hardware")), dict(self)
         if (construction := options.get("construction")) is not None:
-            check_construction(construction)
-            changes["construction"] = construction
+            changes["construction"] = name_or_own(construction_of(construction))
         if (prune := options.get("prune")) is not None:
             changes["pruning"] = Pruning.of(prune)
         if (seed := options.get("seed")) is not None:
@@ -53,7 +52,7 @@ class ChipSettings(Settings):
         return self.parse(changes | {"hardware": hardware}, "")
 
     def chip(self, netlist: Netlist) -> Chip:
-        return self.around(Wiring(netlist, self.construction, self.pruning))
+        return self.around(Wiring(netlist, construction_of(self.construction), self.pruning))
 
     def around(self, wiring: Wiring) -> Chip:
         return Chip(wiring, self.hardware, self.seed, self.draws_by_signal)

@@ -83,12 +83,14 @@ class TrainingJob:
         netlist, optimiser = self.chip.netlist, self.optimiser
         layers = netlist.parameter_layers
         l1, l2 = (strengths(each, netlist) for each in (optimiser.l1, optimiser.l2))
-        general = optimiser.state or self.chip.hardware.imperfections.update_noise
+        general = optimiser.state or optimiser.rule or self.chip.hardware.imperfections.update_noise
+        named = {text: netlist.parameters_matching(text) for text in optimiser.regulariser}
         fixed, updates = isinstance(self.chip.arithmetic, Fixed), []
         for name, (own, link) in zip(layers, self.chip.terminals(Basic.parameter), strict=True):
             if self.learns and name not in netlist.frozen and own.stop > own.start:
-                plain = not (general or l1[name] or l2[name])
-                program = None if plain else optimiser.program(l1[name], l2[name], fixed)
+                patterns = [text for text, names in named.items() if name in names]
+                plain = not (general or l1[name] or l2[name] or patterns)
+                program = None if plain else optimiser.program(l1[name], l2[name], patterns, fixed)
                 updates.append(Update(name, own, netlist.layers[layers[name]], program, link))
         return updates
 

@@ -35,7 +35,7 @@ from selfdual.graph.names import Namespace
 from selfdual.graph.nodes import Feed
 from selfdual.hardware.fixed import span
 from selfdual.rules.rule import Rule
-from selfdual.wiring.pruning import passing
+from selfdual.wiring.pruning import Pruning, passing
 
 
 def layers_of(training: TrainingJob) -> dict[Feed, Products]:
@@ -78,7 +78,7 @@ class _Node:
         whole = Box(group.shape, [(0, size) for size in group.shape])
         self.box = links.box(number) if self.node.feeds else whole
         self.link, self.learns = links.fixed.formats[group], links.learns(number)
-        self._is_apart = links.chip.wiring.construction in ("loaded", "unified")
+        self._is_apart = links.chip.wiring.construction.name in ("loaded", "unified")
         self._sends = links.along(number, links.sent[number], self.box)
         self._gradients = links.along(number, links.returned[number], self.box)
         if isinstance(group.part, Rule):
@@ -139,7 +139,9 @@ class _Node:
             return
         slopes, returning = list[Slope](), list[Returning]()
         for side, name in enumerate(rule.operands):
-            sources = [x for x in operands[side] if passing(rule)[side] and links.learns(x)]
+            sources = [
+                x for x in operands[side] if passing(rule, Pruning())[side] and links.learns(x)
+            ]
             for source in sources:
                 returning.append(self._returning(len(slopes), source, operands[side][source], name))
             if sources:
@@ -151,7 +153,7 @@ class _Node:
                     Slope(slope, self._fitting(self.link.forward, f"d{output}/d{name}", held))
                 )
         kept = Store(f"slopes of {group.name}", self.box.loops.places, None, Use.WHOLE)
-        if links.chip.wiring.construction == "unified":  # its derivatives are elements apart
+        if links.chip.wiring.construction.name == "unified":  # its derivatives are elements apart
             used = {name for slope in slopes for name in slope.rule.operands}
             taps = [
                 links.operand(read, self.box, group, "tap") if name in used else {}

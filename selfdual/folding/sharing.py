@@ -76,7 +76,7 @@ class Shared:
         self.sums = Store(f"sums of {self.group.name}", self._size, summed(self._form, terms))
         self._signals = self._stores("forward")
         self.trains = links.learns(feed.operands[products.side].nodes[0])
-        is_unified = links.chip.wiring.construction == "unified"
+        is_unified = links.chip.wiring.construction.name == "unified"
         self._kept = self._stores("tap") if is_unified and self.trains else self._signals
         links.plan.buses.append(Bus("forward", self.group.layer, self.sums))
         live = to_feed(links.survey.readers[number] > 0, links.graph.nodes[number], feed)

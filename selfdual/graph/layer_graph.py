@@ -36,6 +36,10 @@ class LayerGraph:
     def without(self, outputs: Collection[str]) -> LayerGraph:
         return replace(self, unwanted=frozenset(outputs)) if outputs else self
 
+    def feeds_back(self, feed: Feed) -> bool:
+        """Whether it only takes an adder's gradient to feedback weights, and brings no term."""
+        return any(self.nodes[n].group.is_feedback for n in feed.operands[0].nodes[:1])
+
     def node_of(self, signal: int) -> Node:
         return self.nodes[bisect_right(self.nodes, signal, key=lambda node: node.start) - 1]
 

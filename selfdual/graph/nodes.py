@@ -40,6 +40,7 @@ class Group:
     part: Part
     shape: Shape
     rank: int  # higher than the rank of all that it reads
+    is_feedback: bool = False  # whether only their backward half is built
 
     @property
     def position(self) -> tuple[int, int, bool]:

@@ -28,7 +28,8 @@ _ECP5_BLOCKS = (512, 36), (1024, 18), (2048, 9), (4096, 4), (8192, 2), (16384, 1
 _ICE40_BLOCKS = (256, 16), (512, 8), (1024, 4), (2048, 2)
 ECP5 = Family("ecp5", 18, _ECP5_BLOCKS, 9, True, cycle=6.0, cells=(1, 0), routable=0.85)
 ICE40 = Family("ice40", 16, _ICE40_BLOCKS, 1, False, cycle=9.5, cells=(0.78, 0.47), routable=0.96)
-_SLOWEST = "--speed", "6"
+# The usual placer pulls registers away from their DSP blocks, which costs a sixth of the clock.
+_SLOWEST = "--speed", "6", "--placer", "static"
 DEVICES = {
     "ice40-up5k": Device(ICE40, 5_280, 8, 30, 39, 30, ("--up5k", "--package", "sg48")),
     "ecp5-25f": Device(

@@ -13,6 +13,8 @@ from selfdual.graph.arrays import Indices
 from selfdual.graph.nodes import Basic
 from selfdual.hardware.fixed import ONE, Format
 from selfdual.hardware.settings import Hardware
+from selfdual.rules.evaluators import refuse_plain
+from selfdual.rules.losses import Evaluator
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.delays import delays_of
 from selfdual.timing.schedule import HELD, Schedule
@@ -20,22 +22,21 @@ from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.formats import SignalFormats
 
 
-def check_exportable(hardware: Hardware, optimiser: Optimiser) -> None:
-    if not hardware.numbers.formats:
-        raise InputError(
-            "float64 cannot be exported as Verilog. Give a fixed-point format, "
-            "such as --fixed 16.12."
-        )
+def check_buildable(
+    hardware: Hardware, optimiser: Optimiser, evaluator: Evaluator, verb: str
+) -> None:
+    """Refuse what has no hardware form, and so cannot be "exported as Verilog" or "folded"."""
     if flaws := hardware.flaws:
         raise InputError(
-            f"Imperfections cannot be exported as Verilog: {listing(flaws)}. "
+            f"Imperfections cannot be {verb}: {listing(flaws)}. "
             "To leave them out, give a hardware file with an empty [imperfections] table."
         )
-    refusal = "cannot be exported as Verilog. To go on with plain SGD, give --optimiser sgd."
-    if optimiser.name != "sgd":
+    refusal = f"cannot be {verb}. To go on with plain SGD, give --optimiser sgd."
+    if optimiser.built_in != "sgd":
         raise InputError(f"The optimiser '{optimiser.name}' {refusal}")
     if used := optimiser.regularisers:
         raise InputError(f"Regularisation ({listing(used)}) {refusal}")
+    refuse_plain(evaluator, f"so cannot be {verb}.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,15 @@
 """Losses: what an evaluator computes from the outputs and their targets."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 from selfdual.errors import InputError, unknown
 from selfdual.rules.converters import exp, log, sigmoid, where
 from selfdual.rules.expression import Expression, Op, Term, apply, constant, operand, substitute
 from selfdual.rules.program import Program
-from selfdual.rules.rule import Function, Rule, trace_rule
+from selfdual.rules.rule import Function, Rule, trace_rule, traced
 
 SMOOTHING = 0.1  # the share of a class's target that is spread over all classes
 
@@ -25,6 +25,8 @@ class Loss:
 
     rule: Rule
     weight: float = 1.0
+    # In plain Python, it sees all outputs. Then `rule` only passes on the gradient that it gives.
+    function: Function | None = None
 
     def is_among(self, losses: Sequence[Loss]) -> bool:
         """Whatever their weights."""
@@ -41,14 +43,31 @@ class Loss:
 
     def __call__(self, outputs: Any, targets: Any) -> Any:
         """F in float64, for arrays whose last axis runs over the output's signals."""
+        if self.function:
+            return self.function(outputs, targets)
         return self.weight * self.rule(outputs, targets).sum(axis=-1)
 
 
-def loss(function: Function) -> Loss:
-    """Make a loss from `function(y, target)`, one signal's share of it; use it as a decorator."""
-    rule = trace_rule(function)
+@overload
+def loss(function: Function, /, **options: Any) -> Loss: ...
+@overload
+def loss(**options: Any) -> Callable[[Function], Loss]: ...
+def loss(function: Function | None = None, /, **options: Any) -> Any:
+    """Make a loss from `function(y, target)`, one signal's share of it; use it as a decorator.
+
+    The options are `element`'s, but `partials` need return only ∂F/∂y.
+    """
+    if function is None:
+        return lambda function: loss(function, **options)
+    partials = options.pop("partials", None)
+    rule = trace_rule(function, **options)
     if len(rule.operands) != 2:
         raise InputError(f"The loss '{rule.name}' must take two operands: output and target.")
+    if partials:
+        written = traced(rule.name, partials, rule.operands)
+        if len(written) not in (1, 2):
+            raise InputError(f"The partials of '{rule.name}' are {len(written)}. Return ∂F/∂y.")
+        rule = replace(rule, partials=(*written, *rule.partials[len(written) :]))
     return Loss(rule)
 
 

@@ -73,6 +73,12 @@ class Rule:
         partials = [partial.leaf for partial in reversed(self.partials)]
         return set(factors) == set(self.operands) and partials == list(self.operands)
 
+    @property
+    def is_written(self) -> bool:
+        """Whether its partials are anything but its value's plain derivatives."""
+        derived = Rule.derived(self.name, self.operands, self.value)
+        return self.approximate or _steps(self.partials) != _steps(derived.partials)
+
     @cached_property
     def derivatives(self) -> tuple[Rule, ...]:
         """Each partial as a rule of its own, over just the operands that it depends on."""
@@ -123,25 +129,37 @@ def trace_rule(
 ) -> Rule:
     """Trace a function whose parameters without defaults are the operands."""
     name = name or function.__name__.strip("<>_")
-    parameters = parameters_of(function).values()
-    operands = tuple(each.name for each in parameters if each.default is each.empty)
+    operands = operands_named(function)
     if not operands:
         raise InputError(f"'{name}' has no operand. For a constant, use a frozen parameter.")
-    rule = Rule.derived(name, operands, _trace(name, function, operands, results=1)[0])
-    written = _trace(name, partials, operands, len(operands)) if partials else rule.partials
+    rule = Rule.derived(name, operands, *_counted(name, traced(name, function, operands), 1))
+    written = (
+        _counted(name, traced(name, partials, operands), len(operands))
+        if partials
+        else rule.partials
+    )
     domains = domain if isinstance(domain, Mapping) else dict.fromkeys(operands, domain)
     for stranger in domains.keys() - set(operands):
         raise unknown(f"operand of '{name}'", stranger, operands)
     return Rule(name, operands, rule.value, written, approximate or rule.approximate, domains)
 
 
-def _trace(
-    name: str, function: Function, operands: tuple[str, ...], results: int
-) -> tuple[Expression, ...]:
+def operands_named(function: Function) -> tuple[str, ...]:
+    """Its parameters that have no default."""
+    return tuple(x.name for x in parameters_of(function).values() if x.default is x.empty)
+
+
+def _counted(name: str, results: tuple[Expression, ...], count: int) -> tuple[Expression, ...]:
+    if len(results) != count:
+        raise InputError(f"A function of '{name}' returns {len(results)} values, not {count}.")
+    return results
+
+
+def traced(name: str, function: Function, operands: tuple[str, ...]) -> tuple[Expression, ...]:
     # Whatever a rule draws while it is traced would be built into the chip as a constant.
-    first = _trace_once(name, function, operands, results)
+    first = _trace_once(name, function, operands)
     if not str(getattr(function, "__module__", "")).startswith("selfdual."):
-        again = (_trace_once(name, function, operands, results) for _ in range(TRACES))
+        again = (_trace_once(name, function, operands) for _ in range(TRACES))
         if any(_steps(each) != _steps(first) for each in again):
             raise InputError(
                 f"The rule of '{name}' differs from call to call, as if it drew a random number. "
@@ -155,14 +173,10 @@ def _steps(results: tuple[Expression, ...]) -> list[Any]:
     return [(node.op, repr(node.leaf)) for node in nodes(*results)]
 
 
-def _trace_once(
-    name: str, function: Function, operands: tuple[str, ...], results: int
-) -> tuple[Expression, ...]:
+def _trace_once(name: str, function: Function, operands: tuple[str, ...]) -> tuple[Expression, ...]:
     try:
         returned = function(*map(operand, operands))
-        traced = tuple(
-            map(constant, returned if isinstance(returned, tuple | list) else [returned])
-        )
+        return tuple(map(constant, returned if isinstance(returned, tuple | list) else [returned]))
     except InputError as error:
         raise InputError(f"The rule of '{name}' cannot be traced. {error}") from None
     except (TypeError, AttributeError) as error:
@@ -170,6 +184,3 @@ def _trace_once(
             f"The rule of '{name}' cannot be traced: {error}. Write it with arithmetic and "
             "selfdual's functions (sd.exp, sd.tanh, sd.where, sd.floor, ...), not math or NumPy."
         ) from None
-    if len(traced) != results:
-        raise InputError(f"A function of '{name}' returns {len(traced)} values, not {results}.")
-    return traced

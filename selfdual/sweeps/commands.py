@@ -21,6 +21,8 @@ from selfdual.training.divergence import DivergenceError
 from selfdual.training.losses import LossSource
 from selfdual.training.placing import Bits, BitsSource
 from selfdual.training.planning import aims_of, freezing
+from selfdual.wiring.construction import Construction, construction_from
+from selfdual.wiring.constructions import ConstructionSource, name_or_own
 
 if TYPE_CHECKING:
     from selfdual.rtl.folded.fitting import FoldedCost
@@ -40,14 +42,17 @@ class Command:
     call: Callable[..., Any]  # its parameters are the plan's keys
     required: tuple[str, ...]
     unswept: tuple[str, ...]
-    check: Callable[..., list[str]]  # takes what `call` does; gives the constructions to run
+    check: Callable[
+        ..., list[ConstructionSource]
+    ]  # takes what `call` does; gives the constructions to run
     measure: Callable[..., Figures]
     figures: tuple[str, ...]
     headline: tuple[str, ...]  # the figures that are printed; the first that exists is plotted
 
 
 def _check_compare(
-    construction: str | None,
+    network: Netlist,
+    construction: ConstructionSource | None,
     order: int = 1,
     prune: bool | None = None,
     multipliers: int | None = None,
@@ -56,53 +61,65 @@ def _check_compare(
     batch: int | None = None,
     rate: float | None = None,
     **_: Any,
-) -> list[str]:
+) -> list[ConstructionSource]:
     folding = Folding.of({"multipliers": multipliers, "device": device})
     check_learning({"loss": loss, "batch": batch, "rate": rate}, folding)
-    return _constructions(construction or (), folding, order, bool(prune))
+    return _constructions(network, construction or (), folding, order, bool(prune))
 
 
 def _constructions(
-    asked: str | tuple[()], folding: Folding | None, order: int = 1, prune: bool = False
-) -> list[str]:
-    names = constructions_for(asked, order, prune, bool(folding))
-    for name in names if folding else ():
+    network: Netlist,
+    asked: ConstructionSource | tuple[()],
+    folding: Folding | None,
+    order: int = 1,
+    prune: bool = False,
+) -> list[ConstructionSource]:
+    """A user's own goes to the workers as data."""
+    found = constructions_for(asked, order, prune, bool(folding))
+    for name in found if folding else ():
         sides_of(name)  # which refuses those that do not fold
-    return names
+    return [
+        construction_from(each.data(network)) if isinstance(each, Construction) else each
+        for each in map(name_or_own, found.values())
+    ]
 
 
 def _folded(cost: FoldedCost) -> Figures:
     return vars(cost) | cost.resources._asdict() | {"multipliers_used": cost.multipliers}
 
 
-def _compare(construction: str, **arguments: Any) -> Figures:
+def _compare(construction: ConstructionSource, **arguments: Any) -> Figures:
     comparison = compare(constructions=construction, **arguments)
     if isinstance(comparison, FoldedComparison):
-        return _folded(cost := comparison[construction]) | {"message": cost.shortage}
+        return _folded(cost := comparison[str(construction)]) | {"message": cost.shortage}
     verdict = {} if comparison.passed else {"status": FAILED, "message": comparison.notes[0]}
-    return vars(comparison[construction]) | verdict
+    return vars(comparison[str(construction)]) | verdict
 
 
 def _check_train(
     network: Netlist,
     data: Data,
-    construction: str | None,
+    construction: ConstructionSource | None,
     freeze: Names | None = None,
     engine: str = "auto",
     bits: BitsSource | None = None,
     multipliers: int | None = None,
     device: str | None = None,
     **options: Any,
-) -> list[str]:
+) -> list[ConstructionSource]:
     """Those of train's checks that need no simulation."""
     recipe, _ = settings_of(network, network, options, bits is not None and bool(Bits.of(bits)))
     held_count(len(data.inputs), recipe.test_share)
-    for setting in (recipe.optimiser.l1, recipe.optimiser.l2):
+    for setting in (
+        recipe.optimiser.l1,
+        recipe.optimiser.l2,
+        dict.fromkeys(recipe.optimiser.regulariser, 1.0),
+    ):
         strengths(setting, network)
     freezing(network, listed(freeze))
     recipe.with_losses(aims_of(network, list(network.outputs), data, recipe).terms)
     folding = Folding.of({"multipliers": multipliers, "device": device})
-    return _constructions(construction or recipe.construction, folding)
+    return _constructions(network, construction or recipe.construction, folding)
 
 
 def _train(**arguments: Any) -> Figures:

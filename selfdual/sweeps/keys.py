@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from selfdual.describe.load import load
+from selfdual.describe.scripts import script_in
 from selfdual.describe.shapes import read_shapes
 from selfdual.errors import InputError, unknown
 from selfdual.hardware.settings import FORMATS, Hardware
@@ -28,6 +29,7 @@ KINDS = {
 SPELLINGS = {
     "constructions": "construction",
     "optimizer": "optimiser",
+    "regularizer": "regulariser",
     "loss_weight": "loss_weights",
 }
 
@@ -49,7 +51,8 @@ class Key:
             )
         if isinstance(value, str):
             value = value.strip()
-            value = value.lower() if self.place[-1] in ("construction", "engine") else value
+            is_name = self.place[-1] in ("construction", "engine") and not script_in(value)
+            value = value.lower() if is_name else value
         whole = self.meaning(value)
         for word in reversed(self.place[2:]):
             whole = {word: whole}

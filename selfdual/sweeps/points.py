@@ -17,6 +17,7 @@ from selfdual.api.training import ColumnOptions
 from selfdual.counting.survey import Survey
 from selfdual.data.sources import Data, DataSource, load_data
 from selfdual.data.tables import Reading
+from selfdual.describe.scripts import named_in_file
 from selfdual.engines.chip import Chip, check_seed
 from selfdual.engines.choice import choose
 from selfdual.errors import InputError, StallError
@@ -25,6 +26,9 @@ from selfdual.graph.limits import BYTES_PER_VALUE
 from selfdual.hardware.settings import Hardware, HardwareSource
 from selfdual.netlist.limits import BYTES_PER_LINK
 from selfdual.netlist.netlist import Netlist
+from selfdual.rules.evaluators import refuse_plain
+from selfdual.rules.losses import Loss
+from selfdual.rules.update_rules import OptimiserRule, Regulariser
 from selfdual.sweeps.commands import COMMANDS, FAILED, FOLDED_FIGURES, OK, Figures
 from selfdual.sweeps.fingerprint import fingerprint, simulator
 from selfdual.sweeps.keys import CALL, LOADING, SETTING, Key
@@ -32,9 +36,11 @@ from selfdual.sweeps.packing import pack, unpack
 from selfdual.sweeps.plan import Plan
 from selfdual.timing.delays import delays_of
 from selfdual.training.trained import recipe_of
+from selfdual.wiring.constructions import ConstructionSource
 from selfdual.wiring.wired import Wiring
 
 WORKER_BYTES = 200 * 2**20  # with LLVM loaded
+OWN_RULES = {"loss": Loss, "optimiser": OptimiserRule, "regulariser": Regulariser}
 COPIES = 5  # of its data that a point holds at most
 
 
@@ -118,6 +124,9 @@ class _Maker:
         for key, value in choice.items():
             _put(given, key, key.meaning(value))
         arguments, loading, parcels = given[CALL], given[LOADING], {}
+        for name, kind in OWN_RULES.items():
+            if name in arguments:
+                arguments[name] = self.once(_from_files, arguments[name], name, kind)
         check_seed(seed := arguments.get("seed") or 0)
         choose(engine := arguments.get("engine", "auto"), 0)
 
@@ -157,7 +166,8 @@ class _Maker:
             contents = [parcel.fingerprint for parcel in parcels.values()]
             named = [sorted(each.items()) for each in (call.arguments, loading)]
             whole = fingerprint([call.simulator, call.command, named, contents])
-            yield Point(case, settings | own, pack(call), tuple(parcels.values()), whole, memory)
+            shown = settings | {"construction": str(construction)}
+            yield Point(case, shown, pack(call), tuple(parcels.values()), whole, memory)
 
     def once[T](self, make: Callable[..., T], *arguments: Any, **named: Any) -> T:
         key = repr(_identity([make.__name__, *arguments, named]))
@@ -173,6 +183,25 @@ class _Maker:
         if (key := fingerprint(content)) not in self.parcels:
             self.parcels[key] = Parcel(key, pack(content))
         return self.parcels[key]
+
+
+def _from_files(given: Any, what: str, kind: type) -> Any:
+    """With each `file.py:Name` as the rule itself, so that no worker needs the file."""
+    if isinstance(given, dict):
+        return {key: _from_files(each, what, kind) for key, each in given.items()}
+    if isinstance(given, list | tuple):
+        return [_from_files(each, what, kind) for each in given]
+    if isinstance(given, str):
+        output, _, text = given.rpartition("=")
+        if found := named_in_file(text, what, kind):
+            return (
+                {output: _from_files(found, what, kind)}
+                if output
+                else _from_files(found, what, kind)
+            )
+    if isinstance(given, Loss):
+        refuse_plain({"": given}, "a sweep sends its workers only data.")
+    return given
 
 
 def _identity(thing: Any) -> Any:
@@ -201,7 +230,7 @@ def _bytes_for(network: Netlist, counted: bool) -> int:
 
 
 def _check_names(
-    network: Netlist, construction: str, prune: bool | None, hardware: Hardware
+    network: Netlist, construction: ConstructionSource, prune: bool | None, hardware: Hardware
 ) -> None:
     """Whether the links and elements that the hardware names are in this circuit."""
     flaws = hardware.imperfections

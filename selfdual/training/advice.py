@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from selfdual.graph.arrays import Floats
+from selfdual.netlist.faults import faulty_rules
 from selfdual.training import remedies
 from selfdual.training.loop import Progress, Scores
 from selfdual.training.order import spread
@@ -30,7 +31,10 @@ class Advice:
 
     def __init__(self, plan: TrainingPlan, progress: Progress) -> None:
         self.plan, self.progress, self.trials, self.text = plan, progress, list[Trial](), None
-        if not (metric := plan.scorer.headline):
+        self.faults = faulty_rules(plan.netlist)
+        if self.faults:
+            self.text = f"A backward rule fails `check`. {self.faults[0].fault}"
+        if self.faults or not (metric := plan.scorer.headline):
             return
         self._run, self._is_ideal = Trials(plan), plan.recipe.hardware.is_ideal
         key, rows = ("test", "held-out") if len(plan.rows.test) else ("train", "training")

@@ -64,15 +64,24 @@ class Rates:
 
     @cached_property
     def _ideal(self) -> float:
-        recipe, optimiser = self._recipe, self._recipe.optimiser
-        if optimiser.name == "adam":
+        recipe = self._recipe
+        is_normalised, gain = self._response
+        if is_normalised:
             rate = min(ADAM_RATE * math.sqrt(recipe.used_batch), MOST_ADAM_RATE)
         else:
             step = BOLD_STEP if self._is_bold else CAUTIOUS_STEP
             rate = (step if self._is_linear else SQUASHED_STEP) / self._measured[0]
-            if optimiser.name == "momentum":
-                rate *= 1 - optimiser.momentum
+        rate /= gain
         return min(rate * FINE_TUNING, MOST_FINE_RATE) if recipe.fine_tunes else rate
+
+    @cached_property
+    def _response(self) -> tuple[bool, float]:
+        """Whether the optimiser's steps ignore the gradient's size, and its step for one of 1."""
+        if not (optimiser := self._recipe.optimiser).rule:
+            gain = 1 / (1 - optimiser.momentum) if optimiser.name == "momentum" else 1
+            return optimiser.name == "adam", gain
+        small, large = np.nan_to_num(abs(optimiser.steps_for(np.array([0.01, 1]))[-1]))
+        return bool(large < 10 * small), float(large) or 1
 
     @cached_property
     def _is_linear(self) -> bool:
@@ -89,7 +98,7 @@ class Rates:
             (own, 0.5 ** (link.forward.fraction + 1))
             for own, link in chip.terminals(Basic.parameter)
         ]
-        if self._recipe.optimiser.name == "adam":  # whose steps are about the rate
+        if self._response[0]:  # then a step is about the rate
             return all(rate * LATE_ADAM_STEP >= least for _, least in spans)
         sizes = np.abs(self._measured[1])
         kept = [sizes[own][sizes[own] * rate * LATE_ERROR >= least] for own, least in spans]

@@ -21,7 +21,7 @@ ROWS, BATCHES = 32, 8
 class LayerDiagnosis(NamedTuple):
     saturations: int  # results that did not fit their format, over the whole run
     updates_rounded_to_zero: float | None  # a share; None where nothing learns
-    gradient_angle: float | None  # in degrees, to the float64 gradient
+    gradient_angle: float | None  # in degrees, to the true gradient in float64
 
 
 class Diagnosis:
@@ -36,7 +36,7 @@ class Diagnosis:
         self.own = {name: layer_of == i for name, i in netlist.layers.items() if i in layer_of}
 
         lost = angles = dict.fromkeys(self.own, 0.0)  # ideal hardware is the float64 one
-        if not self.hardware.is_ideal:
+        if plan.wiring.construction.approximate or not self.hardware.is_ideal:
             self.exact = Exact(plan.wiring, plan.scorer.evaluator, plan.engine, MOST_ROWS)
             angles = self._angles()
             lost = self._lost_updates() if self.hardware.numbers.formats else lost
@@ -56,7 +56,7 @@ class Diagnosis:
         )
         real = plan.chip.arithmetic.decode(engine_named(plan.engine).run(job).parameter_gradients)
         exact = self._exact_gradient(self.rows[:ROWS])
-        return {name: _angle(real[own], exact[own]) for name, own in self.own.items()}
+        return {name: angle(real[own], exact[own]) for name, own in self.own.items()}
 
     def _lost_updates(self) -> dict[str, float]:
         """Of the weights that have a float64 gradient, the share that a batch leaves unmoved."""
@@ -73,7 +73,7 @@ class Diagnosis:
         return {n: float(lost[own].sum() / max(due[own].sum(), 1)) for n, own in self.own.items()}
 
 
-def _angle(a: Floats, b: Floats) -> float:
+def angle(a: Floats, b: Floats) -> float:
     """A gradient of nothing at all is as useless as one at a right angle."""
     if not (length(a) and length(b)):
         return 90.0 * (length(a) != length(b))

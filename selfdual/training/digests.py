@@ -11,9 +11,11 @@ from selfdual.elements.serialising import rule_data
 from selfdual.graph.serialising import graph_data, group_data, rules_of
 from selfdual.rules.losses import Evaluator
 from selfdual.training.plan import TrainingPlan
+from selfdual.wiring.construction import Construction
 
 # Each goes by the words for its differing.
 PRUNING, LOSS, STARTING_WEIGHTS = "other pruning", "another loss", "other starting weights"
+OPTIMISER = "another optimiser or regulariser"
 NETWORK, LAYERS = "another network", "other layers"  # unrolled, and as a layer graph
 
 
@@ -30,6 +32,11 @@ def digests_of(plan: TrainingPlan, earlier: Collection[str] = ()) -> dict[str, s
     else:
         data, indexes = graph_data(netlist.structure.graph)
         found = {LAYERS: digest([data], indexes)}
+    updating = plan.recipe.optimiser.model_dump(include={"rule", "regulariser"})
+    if OPTIMISER in earlier or any(updating.values()):
+        found[OPTIMISER] = digest([updating])
+    if isinstance(own := plan.recipe.construction, Construction):
+        found["another construction"] = digest([own.data(netlist)])
     return found | {
         "other frozen parameters": digest(sorted(netlist.frozen)),
         "other data": digest(plan.inputs, plan.targets),

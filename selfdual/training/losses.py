@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from selfdual.describe.scripts import named_in_file
 from selfdual.errors import InputError, unknown
 from selfdual.rules import losses
 from selfdual.rules.losses import Evaluator, Loss
@@ -19,12 +20,20 @@ def chosen_terms(source: LossSource, outputs: Sequence[str]) -> Terms:
             output, loss = key, each
             if isinstance(each, str):
                 prefix, _, name = each.rpartition("=")
-                output, loss = prefix or key, losses.loss_named(name)
+                output, loss = (
+                    prefix or key,
+                    named_in_file(name, "loss", Loss) or losses.loss_named(name),
+                )
             if not isinstance(loss, Loss):
                 raise InputError(f"{each!r} is not a loss. Name one, or make one with @sd.loss.")
             if output and output not in outputs:
                 raise unknown("output with a backward wave", output, outputs)
             terms += [(name, loss) for name in ([output] if output else outputs)]
+    if (plain := next((x for _, x in terms if x.function), None)) and (
+        len(terms) != len(outputs)
+        or {n: x.function for n, x in terms} != dict.fromkeys(outputs, plain.function)
+    ):
+        raise InputError(f"The evaluator '{plain.rule.name}' sees all outputs, so give it alone.")
     return terms
 
 

@@ -164,7 +164,7 @@ def _values(
         )
     }
     job = Job(
-        Chip(Wiring(netlist)), weights, plan.inputs[rows], plan.targets[rows], plan.scorer.evaluator
+        Chip(Wiring(netlist, plan.wiring.construction)), weights, plan.inputs[rows], plan.targets[rows], plan.scorer.evaluator
     )
     for signals, gradients in inner_values(job):
         for number, node in enumerate(graph.nodes):

@@ -135,6 +135,8 @@ def make_plan(
     )
     if bits:
         recipe = replace(recipe, hardware=placed(plan, recipe.hardware, bits))
+    if recipe.hardware.numbers.formats:
+        recipe.optimiser.check_in_fixed_point(recipe.hardware.numbers.span.fraction)
     return steadied(replace(plan, recipe=rates.chosen(recipe, before)))
 
 
@@ -151,7 +153,9 @@ def aims_of(netlist: Netlist, offered: Sequence[str], data: Data, recipe: Recipe
     for stranger in set(recipe.auxiliary) - netlist.outputs.keys():
         raise unknown("output", stranger, netlist.outputs)
     terms = [] if "loss" in recipe.automatic else recipe.unweighted_terms()
-    named = dict(terms) or (data.targets if isinstance(data.targets, dict) else offered)
+    named = {name for name, loss in terms if not loss.function} or (
+        data.targets if isinstance(data.targets, dict) else offered
+    )
     names = [name for name in offered if name in named]
     if set(names) <= set(recipe.auxiliary):
         raise InputError("No output is left to predict with. Give targets for one more.")

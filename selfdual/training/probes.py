@@ -7,6 +7,7 @@ from selfdual.engines.chip import Chip
 from selfdual.engines.choice import engine_named
 from selfdual.engines.job import Learned, TrainingJob
 from selfdual.graph.arrays import Floats
+from selfdual.netlist.feedback import own_parameters
 from selfdual.rules.losses import Evaluator
 from selfdual.rules.updates import Optimiser
 from selfdual.wiring.wired import Wiring
@@ -31,19 +32,23 @@ class Forward:
 
 
 class Exact:
-    """A circuit's outputs and summed gradient in float64, with no imperfections."""
+    """The outputs and the true summed gradient, in float64 with no imperfections."""
 
     def __init__(self, wiring: Wiring, evaluator: Evaluator, engine: str, rows: int) -> None:
         """It takes up to so many `rows` at a time."""
         training = TrainingJob(
-            Chip(wiring), evaluator, Optimiser(rate=1), rows, samples=USES * rows
+            Chip(wiring.exact), evaluator, Optimiser(rate=1), rows, samples=USES * rows
         )
-        self._run = engine_named(engine).trainer(training)
+        self._run, self._own = (
+            engine_named(engine).trainer(training),
+            own_parameters(wiring.netlist),
+        )
 
     def __call__(self, weights: Floats, inputs: Floats, targets: Floats) -> tuple[Floats, Floats]:
-        learned = _fresh(weights)
+        learned, gradient = _fresh(weights[self._own]), np.zeros_like(weights)
         outputs, _ = self._run(learned, inputs, targets, np.arange(len(inputs)))
-        return outputs, weights - learned.parameters  # one step at a rate of 1
+        gradient[self._own] = weights[self._own] - learned.parameters  # one step at a rate of 1
+        return outputs, gradient
 
 
 def _fresh(parameters: Words) -> Learned:

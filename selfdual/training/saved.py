@@ -16,6 +16,8 @@ from selfdual.engines.job import Learned
 from selfdual.errors import InputError, TooBigError
 from selfdual.files import FilePath, as_path, replacing
 from selfdual.graph.arrays import size_of
+from selfdual.netlist.feedback import described, own_parameters
+from selfdual.netlist.netlist import Netlist
 from selfdual.netlist.serialising import netlist_data, netlist_from
 from selfdual.training import format_1
 from selfdual.training.digests import STARTING_WEIGHTS, checksum
@@ -23,6 +25,7 @@ from selfdual.training.loop import Progress, has_ended
 from selfdual.training.plan import TrainingPlan
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork, converted
+from selfdual.wiring.construction import Construction, construction_from
 
 FORMAT = 2
 FILE = "run.npz"
@@ -38,7 +41,7 @@ FREE_ON_RESUMING: Any = dict.fromkeys(
         "stop_early",
     ),
     True,
-) | {"losses": {"__all__": {"rule"}}}
+) | {"losses": {"__all__": {"rule"}}, "optimiser": {"rule", "regulariser"}}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
@@ -58,16 +61,15 @@ def file_of(run: FilePath) -> Path:
 def trained(plan: TrainingPlan, progress: Progress) -> TrainedNetwork:
     netlist, weights = plan.netlist, progress.weights
     parameters = netlist.named_parameters(plan.chip.arithmetic.decode(weights))
-    return converted(
-        netlist, TrainedNetwork, parameters=parameters, recipe=plan.recipe, seen=plan.rows.seen
-    )
+    told = {"parameters": parameters, "recipe": plan.recipe, "seen": plan.rows.seen}
+    return described(converted(netlist, TrainedNetwork, **told))
 
 
 def save(path: FilePath, plan: TrainingPlan, progress: Progress, digests: dict[str, str]) -> None:
     network, arrays = netlist_data(trained(plan, progress))
     manifest = {
         "format": FORMAT,
-        "recipe": _recipe_data(plan.recipe),
+        "recipe": _recipe_data(plan.recipe, plan.netlist),
         "samples": progress.learned.samples,
         "finished": has_ended(plan, progress),
         "train_seconds": progress.seconds,
@@ -85,7 +87,8 @@ def save(path: FilePath, plan: TrainingPlan, progress: Progress, digests: dict[s
         "held_out": plan.rows.seen.held,
     }
     if progress.best is not None:
-        arrays["last_weights"] = plan.chip.arithmetic.decode(progress.learned.parameters)
+        last = progress.learned.parameters[own_parameters(plan.netlist)]
+        arrays["last_weights"] = plan.chip.arithmetic.decode(last)
     with replacing(path) as scratch:
         np.savez(scratch, checksum=checksum(arrays), **arrays)  # type: ignore[arg-type]
 
@@ -125,7 +128,7 @@ def resumed(saved: Saved, plan: TrainingPlan, digests: dict[str, str], start: Pr
         if before.get(key) != now.get(key)
     ]
     weights = saved.network.flat_parameters()
-    if np.array_equal(weights, plan.netlist.flat_parameters()):  # the run as NETWORK
+    if np.array_equal(weights, described(plan.netlist).flat_parameters()):  # the run as NETWORK
         digests[STARTING_WEIGHTS] = saved.digests[STARTING_WEIGHTS]
     changes += [k for k, digest in digests.items() if saved.digests.get(k) != digest]
     if saved.progress.learned.samples > plan.samples:
@@ -143,12 +146,16 @@ def resumed(saved: Saved, plan: TrainingPlan, digests: dict[str, str], start: Pr
     ):
         if (kept.shape, kept.dtype) != (fresh.shape, fresh.dtype):
             raise InputError("Cannot resume: the saved run's state is damaged. Train it again.")
-    last, best = (
-        None if each is None else (each * plan.chip.arithmetic.one).astype(learned.state.dtype)
-        for each in (learned.parameters, progress.best)
+
+    def words(weights: Any) -> Any:
+        found = start.learned.parameters.copy()  # with any feedback weights
+        found[own_parameters(plan.netlist)] = weights * plan.chip.arithmetic.one
+        return found
+
+    best = None if progress.best is None else words(progress.best)
+    return replace(
+        progress, learned=replace(learned, parameters=words(learned.parameters)), best=best
     )
-    assert last is not None
-    return replace(progress, learned=replace(learned, parameters=last), best=best)
 
 
 def _saved(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Saved:
@@ -156,7 +163,9 @@ def _saved(manifest: dict[str, Any], arrays: Mapping[str, Any]) -> Saved:
     if manifest["format"] == 1:
         recipe = format_1.recipe_from(manifest, netlist)
     else:
-        recipe = Recipe.parse(manifest["recipe"], "its recipe")
+        if isinstance(own := (data := manifest["recipe"])["construction"], dict):
+            data["construction"] = construction_from(own)
+        recipe = Recipe.parse(data, "its recipe")
         seen = SeenRows(arrays["row_keys"], arrays["held_out"], recipe.test_share)
         require(seen.keys.shape == seen.held.shape and seen.held.dtype == bool, "the held-out rows")
     network = converted(netlist, TrainedNetwork, recipe=recipe, seen=seen)
@@ -196,10 +205,13 @@ def _check_recipe(network: TrainedNetwork) -> None:
     )
 
 
-def _recipe_data(recipe: Recipe) -> dict[str, Any]:
+def _recipe_data(recipe: Recipe, netlist: Netlist) -> dict[str, Any]:
     # An element's delay that is not set is inherited, so it has to stay unset.
-    hardware = recipe.hardware.model_dump(mode="json", exclude_unset=True)
-    return recipe.model_dump(mode="json") | {"hardware": hardware}
+    found = recipe.model_dump(mode="json")
+    found["hardware"] = recipe.hardware.model_dump(mode="json", exclude_unset=True)
+    if isinstance(recipe.construction, Construction):
+        found["construction"] = recipe.construction.data(netlist)
+    return found
 
 
 def _flat(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

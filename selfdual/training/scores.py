@@ -13,6 +13,7 @@ from selfdual.data.encoding import OutputEncoding, marked
 from selfdual.errors import InputError
 from selfdual.graph.arrays import Floats
 from selfdual.netlist.netlist import Netlist
+from selfdual.rules.evaluators import FlatEvaluator, plain_among
 from selfdual.rules.losses import Evaluator
 
 type Metric = Callable[[Any, Any], float]
@@ -44,11 +45,17 @@ class Scorer:
 
     def __call__(self, outputs: Floats, targets: Floats) -> dict[str, float]:
         """The metrics of the first output go by their own names, and others' by 'OUTPUT.NAME'."""
-        scores = {"loss": 0.0}
+        scores, plain = {"loss": 0.0}, plain_among(self.evaluator)
+        if plain:
+            with np.errstate(all="ignore"):
+                judged = map(
+                    FlatEvaluator(plain, self.netlist.outputs), outputs, targets, strict=True
+                )
+                scores["loss"] = float(np.mean([value for value, _ in judged]))
         for place, (name, encoding) in enumerate(self.encodings.items()):
             y, target = outputs[:, self._columns[name]], targets[:, self._columns[name]]
             with np.errstate(all="ignore"):
-                scores["loss"] += float(self.evaluator[name](y, target).mean())
+                scores["loss"] += 0 if plain else float(self.evaluator[name](y, target).mean())
                 found = self._metrics(y, target, encoding)
             scores |= {f"{name}." * (place > 0) + key: float(each) for key, each in found.items()}
         return scores

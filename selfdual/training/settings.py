@@ -8,20 +8,24 @@ from pydantic import Field
 
 from selfdual.data.encoding import DataEncoding
 from selfdual.data.tables import NameList, Names
+from selfdual.describe.scripts import named_in_file
 from selfdual.elements.serialising import rule_data, rule_from
 from selfdual.engines.chip_settings import ChipSettings, Seed
 from selfdual.errors import InputError, notice
 from selfdual.graph.arrays import finite
 from selfdual.hardware.validation import Settings
+from selfdual.rules.evaluators import evaluator
 from selfdual.rules.losses import LOSSES, Evaluator, Loss
+from selfdual.rules.update_rules import OptimiserRule, Regulariser
 from selfdual.rules.updates import Optimiser
 from selfdual.training.losses import LossSource, Terms, chosen_terms, evaluator_of
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
 type Strengths = float | Mapping[str, float]
+type Regularisers = str | Regulariser | Mapping[str, str | Regulariser]
 
 # The keywords that are fields of `Optimiser`.
-UPDATING = {"optimiser": "name", "rate": "rate", "momentum": "momentum", "l1": "l1", "l2": "l2"}
+UPDATING = ("rate", "momentum", "beta2", "l1", "l2")
 
 
 class TrainingOptions(TypedDict, total=False):
@@ -30,8 +34,10 @@ class TrainingOptions(TypedDict, total=False):
     epochs: int | None
     batch: int | None
     rate: float | None
-    optimiser: str | None
+    optimiser: str | OptimiserRule | None
     momentum: float | None
+    beta2: float | None
+    regulariser: Regularisers | None
     l1: Strengths | None
     l2: Strengths | None
     loss: LossSource
@@ -49,17 +55,21 @@ class LossTerm(Settings):
     name: str
     weight: Annotated[float, Field(ge=0)]
     rule: dict[str, Any] | None = Field(None, repr=False)  # of a user's own; empty if it was lost
+    function: Any = Field(None, repr=False, exclude=True)  # plain Python, which is never saved
 
     @classmethod
     def of(cls, output: str, loss: Loss) -> Self:
         rule = None if loss.is_among([*LOSSES.values()]) else rule_data(loss.rule)
         term = {"output": output, "name": loss.rule.name, "weight": loss.weight, "rule": rule}
+        term |= {"rule": {}, "function": loss.function} if loss.function else {}
         return cls.parse(term, "The loss")
 
     @property
     def loss(self) -> Loss:
         if self.rule is None:
             return replace(LOSSES[self.name.replace("_", "-")], weight=self.weight)
+        if self.function:
+            return replace(evaluator(self.function), weight=self.weight)
         if not self.rule:
             raise InputError(
                 f"This network was trained with your own loss '{self.name}', and its run did not "
@@ -94,7 +104,11 @@ class TrainingSettings(Settings):
         if terms := chosen_terms(given.pop("loss", None), outputs):
             given["losses"] = terms
         named = {*given, *["loss"] * bool(terms)}
-        updating = {field: given.pop(name) for name, field in UPDATING.items() if name in given}
+        updating = {name: given.pop(name) for name in UPDATING if name in given}
+        if "optimiser" in given:
+            updating |= _optimiser_fields(given["optimiser"])
+        if "regulariser" in given:
+            updating["regulariser"] = _regularisers(given.pop("regulariser"))
         given["optimiser"] = dict(self.optimiser) | updating
         given["automatic"] = [name for name in self.automatic if name not in named]
         if "epochs" in named:
@@ -109,8 +123,11 @@ class TrainingSettings(Settings):
         if terms or (weights and "loss" not in changed.automatic):
             changed = changed.with_losses(terms or self.unweighted_terms())
 
-        if "momentum" in named and changed.optimiser.name == "sgd":
-            notice("Momentum has no effect on plain SGD. Add --optimiser momentum or adam.")
+        if "momentum" in named and changed.optimiser.built_in not in ("momentum", "adam"):
+            used = changed.optimiser.rule.name if changed.optimiser.rule else "plain SGD"
+            notice(f"Momentum has no effect on {used}. Add --optimiser momentum or adam.")
+        if "beta2" in named and changed.optimiser.built_in != "adam":
+            notice("beta2 is Adam's alone. Add --optimiser adam.")
         alike = replace(self, short_batch=changed.short_batch)  # until the rows are known
         if "rate" not in {*named, *self.automatic} and not changed.suits_rate_of(alike):
             notice(
@@ -121,7 +138,10 @@ class TrainingSettings(Settings):
 
     def with_losses(self, terms: Terms) -> Self:
         """Unless their weights were given, each of n losses weighs 1/n."""
-        weights = self.loss_weights or [1 / len(terms)] * len(terms)
+        is_plain = any(loss.function for _, loss in terms)
+        if is_plain and self.loss_weights:
+            raise InputError("An evaluator in plain Python weighs its own terms. Give no weights.")
+        weights = self.loss_weights or [1 if is_plain else 1 / len(terms)] * len(terms)
         if len(weights) != len(terms):
             raise InputError(
                 f"There are {len(terms)} losses and {len(weights)} weights. "
@@ -143,8 +163,8 @@ class TrainingSettings(Settings):
     def suits_rate_of(self, other: TrainingSettings) -> bool:
         """Whether the two agree in all from which a rate is chosen."""
         ours, theirs = (
-            (each.optimiser.name, each.optimiser.momentum, each.losses, each.used_batch, each.scale)
-            for each in (self, other)
+            (x.name, x.rule, x.momentum, each.losses, each.used_batch, each.scale)
+            for each, x in ((self, self.optimiser), (other, other.optimiser))
         )
         return ours == theirs
 
@@ -155,6 +175,28 @@ class TrainingSettings(Settings):
     @property
     def evaluator(self) -> Evaluator:
         return evaluator_of([(term.output, term.loss) for term in self.losses])
+
+
+def _optimiser_fields(source: Any) -> dict[str, Any]:
+    if isinstance(source, str):
+        source = named_in_file(source, "optimiser", OptimiserRule) or source.strip().lower()
+    if not isinstance(source, str | OptimiserRule):
+        raise InputError(f"{source!r} is no optimiser. Name one, or make one with @sd.optimiser.")
+    return (
+        {"name": source, "rule": None}
+        if isinstance(source, str)
+        else {"name": source.name, "rule": source}
+    )
+
+
+def _regularisers(source: Any) -> dict[str, Regulariser]:
+    found = {}
+    for pattern, each in source.items() if isinstance(source, Mapping) else [("*", source)]:
+        own = named_in_file(each, "regulariser", Regulariser) if isinstance(each, str) else each
+        if not isinstance(own, Regulariser):
+            raise InputError(f"{each!r} is no regulariser. Make one with @sd.regulariser.")
+        found[pattern] = own
+    return found
 
 
 class Recipe(ChipSettings, TrainingSettings):

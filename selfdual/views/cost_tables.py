@@ -29,6 +29,7 @@ SUMMARY = {
     "link_utilisation": "  link utilisation",
     "element_utilisation": "  element utilisation",
     "gradient_error": "gradient error",
+    "gradient_angle": "angle to the true gradient, °",
     "hardware_error": "gradient's deviation on this hardware",
     "engine": "engine",
 }

@@ -69,7 +69,7 @@ def run_page(
     losses = {name: loss.rule.name for name, loss in (job.evaluator or {}).items()}
     settings = {
         "network": circuit.netlist.name,
-        "construction": circuit.construction,
+        "construction": circuit.construction.name,
         "prune": bool(circuit.pruning),
         "engine": engine,
         "seed": job.chip.seed,
@@ -115,4 +115,4 @@ def _cost(job: Job, trace: Trace, stopped: bool) -> list[Any]:
         "stored values in this run": None if stopped else trace.stored.values,
         "deepest register": None if stopped else trace.stored.depth,
     }
-    return [Table(("", job.chip.circuit.construction), list(figures.items())), charts(bars)]
+    return [Table(("", job.chip.circuit.construction.name), list(figures.items())), charts(bars)]

@@ -12,19 +12,24 @@ from selfdual.graph.names import Namespace, indexed
 from selfdual.hardware.fixed import Quantity
 from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.circuit import UNCONNECTED, Circuit, ElementArray, following
+from selfdual.wiring.construction import Construction
 from selfdual.wiring.like_elements import ElementSorter
+
+STROBE = Result("release strobe", Operation.ONE, (), Quantity.STROBE)
 
 
 class CircuitBuilder:
     """Arrays are placed in any order, and say which of the described signals they provide."""
 
     def __init__(
-        self, netlist: Netlist, construction: str, returning: Mask, last_wave: int = 1
+        self, netlist: Netlist, construction: Construction, returning: Mask, last_wave: int = 1
     ) -> None:
         self.netlist, self.construction = netlist, construction
         self.sorter = ElementSorter(netlist, returning)
         self.forward = np.full(len(netlist.place), UNCONNECTED, np.int32)  # by described element
         self.backward = np.full(len(netlist.source), UNCONNECTED, np.int32)  # by described link
+        # Links that carry no forward signal, and those with other elements for each wave.
+        self.silent, self.one_way = np.zeros((2, len(netlist.source)), bool)
         self._arrays: list[ElementArray] = []
         self._wires: list[tuple[Any, ...]] = []
 
@@ -58,24 +63,26 @@ class CircuitBuilder:
         self._wires.append(wires)
         return self._arrays[-1]
 
-    def place_evaluator(self, embedded: bool, *more: Result) -> ElementArray:
+    def place_evaluator(self, *more: Result) -> None:
         """The loss: either an element with a link for each target, or outside the network."""
         netlist, own = self.netlist, self.netlist.output_elements
         members = np.arange(own.start, own.stop, dtype=np.int32)
         links = netlist.first_link[members]
         wires = [links[None]]
-        if embedded:
+        if embedded := self.construction.embedded:
             wires.append(
                 self._source(Operation.TARGET, Quantity.SIGNAL, members, Duty.TARGET, ".target")[
                     None
                 ]
             )
-        array = self.place(evaluator_kind(netlist, embedded, 1, *more), members[:1], *wires)
-        self.backward[links] = array.signals.start + np.arange(len(links))
-        return array
+        kind = evaluator_kind(netlist, embedded, 1, *more)
+        self._evaluator = self.place(kind, members[:1], *wires)
+        self.backward[links] = self._evaluator.signals.start + np.arange(len(links))
 
-    def finish(self, two_way: bool = False) -> Circuit:
-        """With `two_way`, links are two-way where the same two elements serve both waves."""
+    def controls(self, count: int) -> Indices:
+        return np.broadcast_to(self._evaluator.signal(STROBE.name), count)
+
+    def finish(self) -> Circuit:
         source = np.full(self._arrays[-1].inlets.stop, UNCONNECTED, np.int32)
         inlets = {
             role: np.full(len(self.netlist.source), UNCONNECTED, np.int32)
@@ -99,14 +106,7 @@ class CircuitBuilder:
                     inlets[role][block] = numbers[:, columns]
                 column = columns.stop
         forward, backward = inlets.values()
-        both = backward >= 0 if two_way else np.zeros(len(backward), bool)
-        for array in self._arrays if two_way else ():
-            if array.kind.duty is Duty.DUAL:  # so its described elements go only forward
-                split = np.zeros(len(self.netlist.place), bool)
-                split[array.origin] = True
-                both &= ~(
-                    split[self.netlist.source] | split.repeat(np.diff(self.netlist.first_link))
-                )
+        both = (backward >= 0) & ~(self.one_way | self.silent) & self.construction.two_way
         arrays = tuple(self._arrays)
         circuit = Circuit(self.netlist, self.construction, arrays, source, forward, backward, both)
         self._validate(circuit)
@@ -119,7 +119,8 @@ class CircuitBuilder:
             raise InputError(
                 f"{name} sends nothing to '{port.name}' of '{circuit.element_name(element)}'."
             )
-        lost = (circuit.forward_inlet < 0) | (self.sorter.returning & (circuit.backward_inlet < 0))
+        lost = (circuit.forward_inlet < 0) & ~self.silent
+        lost |= self.sorter.returning & (circuit.backward_inlet < 0)
         for link in np.flatnonzero(lost)[:1]:
             sender = netlist.element_name(netlist.source[link])
             raise InputError(f"{name} lacks a direction of the link that leaves '{sender}'.")

@@ -16,11 +16,13 @@ from numpy.typing import NDArray
 
 from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result
 from selfdual.errors import InputError
-from selfdual.graph.arrays import Indices, Mask, size_of
+from selfdual.graph.arrays import Floats, Indices, Mask, size_of
 from selfdual.graph.layer_graph import LayerGraph
 from selfdual.graph.names import Pattern
 from selfdual.graph.nodes import Group
+from selfdual.netlist.feedback import feedback_weights
 from selfdual.netlist.netlist import Netlist
+from selfdual.wiring.construction import Construction
 from selfdual.wiring.pruning import Pruning
 
 UNCONNECTED = -1
@@ -124,10 +126,10 @@ class Circuit(Ends):
     """A network with the hardware for its backward wave. Made by `wire`."""
 
     netlist: Netlist
-    construction: str
+    construction: Construction
     arrays: tuple[ElementArray, ...]
     source: Indices  # the signal that each inlet reads
-    forward_inlet: Indices  # of each described link
+    forward_inlet: Indices  # of each described link; UNCONNECTED where it is only for feedback
     backward_inlet: Indices  # of each described link; UNCONNECTED where it is pruned
     two_way: Mask  # of each described link: whether those two are one and the same link
     pruning: Pruning | None = None
@@ -140,7 +142,16 @@ class Circuit(Ends):
 
     @property
     def title(self) -> str:
-        return "pruned " * bool(self.pruning) + "twice-dual " * self.twice_dual + self.construction
+        return (
+            "pruned " * bool(self.pruning)
+            + "twice-dual " * self.twice_dual
+            + self.construction.name
+        )
+
+    @property
+    def feedback(self) -> dict[str, Floats]:
+        """The fixed weights through which its gradients go back, if it has any."""
+        return feedback_weights(self.netlist)
 
     @property
     def links(self) -> int:

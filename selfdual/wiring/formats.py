@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from selfdual.elements.kinds import Operation, Role
+from selfdual.elements.kinds import Duty, Operation, Role
 from selfdual.graph.arrays import Indices
 from selfdual.graph.formats import Formats
 from selfdual.hardware.fixed import FLOAT, STROBE, Format, Quantity
@@ -21,12 +21,12 @@ class SignalFormats:
         """`ones` is for an adder's derivative, if that is not to count as any other signal."""
         netlist, copies, self._circuit = circuit.netlist, circuit.copies, circuit
         self._places: dict[Format, int] = {STROBE: 0}
-        groups, by_group = copies.groups if copies else netlist.groups, [(FLOAT,) * 3]
+        groups, by_group = copies.groups if copies else netlist.groups, [(FLOAT,) * 4]
         if numbers.formats:
             formats = Formats(copies.graph if copies else netlist.structure.graph, numbers)
-            by_group = [(*formats[g], formats.of_layer(g.layer).gradients) for g in groups]
+            by_group = [(*formats[g], *formats.of_layer(g.layer)[:2]) for g in groups]
         table = np.array([[*map(self._place, each)] for each in by_group], np.uint16)
-        self._forward, self._backward, self._inner = (
+        self._forward, self._backward, self._signals, self._inner = (
             np.repeat(np.resize(each, len(groups)), np.diff(netlist.bounds)) for each in table.T
         )
         self.numbers = self._of_signals(None if ones is None else self._place(ones))
@@ -90,6 +90,8 @@ class SignalFormats:
                     own[:] = ones
                 elif result.quantity is Quantity.GRADIENT:
                     np.copyto(own, self._inner[array.origin], where=own == 0)
+                elif result.is_computed and (column or kind.duty is not Duty.DESCRIBED):
+                    own[:] = self._signals[array.origin]  # the output may be a wide product
                 elif result.quantity is not Quantity.STROBE:
                     own[:] = self._forward[array.origin]
         for _ in range(

@@ -1,7 +1,7 @@
 """A netlist's elements sorted into those that a construction can wire all at once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from selfdual.elements.adder import adder
 from selfdual.elements.branch_point import branch_point
-from selfdual.elements.catalogue import definition_of
+from selfdual.elements.catalogue import definition_of, feedback_synapse
 from selfdual.elements.kinds import Traced
 from selfdual.elements.tracing import Terminals, trace
 from selfdual.graph.arrays import Indices, Mask
@@ -29,6 +29,8 @@ class LikeElements:
     links: Indices  # (member, operand): the link that it reads
     wanted: tuple[int, ...]  # the operands that get a gradient; none if all is pruned
     readers: Indices  # (member, i): the links on which its gradients come back
+    is_feedback: bool = False
+    fed_back: Indices | None = None  # an adder's further links, which take its gradient to feedback
 
     @cached_property
     def operands(self) -> tuple[str, ...]:
@@ -77,13 +79,15 @@ class ElementSorter:
 
     def __iter__(self) -> Iterator[LikeElements]:
         netlist = self.netlist
-        parts = {part: i for i, part in enumerate(dict.fromkeys(g.part for g in netlist.groups))}
-        numbers = np.array([parts[group.part] for group in netlist.groups], np.int32)
-        part_of = np.repeat(numbers, np.diff(netlist.bounds))
-        for part, number in parts.items():
+        sorts = [(g.part, g.is_feedback or g.part is feedback_synapse) for g in netlist.groups]
+        numbers = {sort: i for i, sort in enumerate(dict.fromkeys(sorts))}
+        sizes = np.diff(netlist.bounds)
+        sort_of = np.repeat(np.array([numbers[sort] for sort in sorts], np.int32), sizes)
+        feedback = np.repeat([is_feedback for _, is_feedback in sorts], sizes)
+        for (part, is_feedback), number in numbers.items():
             if part in (Basic.input, Basic.parameter, Basic.output):
                 continue
-            members = np.flatnonzero(part_of == number).astype(np.int32)
+            members = np.flatnonzero(sort_of == number).astype(np.int32)
             if part is Basic.branch:
                 yield from self._branches(members)
                 continue
@@ -91,7 +95,19 @@ class ElementSorter:
             arities = netlist.first_link[members + 1] - first
             for rows in alike(arities):
                 links: Any = first[rows, None] + np.arange(arities[rows][0], dtype=np.int32)
-                yield from self._by_wanted(part, members[rows], links)
+                if part is Basic.adder and not is_feedback and feedback.any():
+                    yield from self._fed_back(members[rows], links, feedback[netlist.source[links]])
+                else:
+                    found = self._by_wanted(part, members[rows], links)
+                    yield from (replace(like, is_feedback=is_feedback) for like in found)
+
+    def _fed_back(self, members: Indices, links: Indices, silent: Mask) -> Iterator[LikeElements]:
+        """Adders whose `silent` links bring no term."""
+        links = np.take_along_axis(links, np.argsort(silent, axis=1, kind="stable"), 1)
+        for rows in alike(counts := (~silent).sum(axis=1)):
+            terms, others = np.hsplit(links[rows], counts[rows][:1])
+            for like in self._by_wanted(Basic.adder, members[rows], terms):
+                yield replace(like, fed_back=others[np.searchsorted(members[rows], like.members)])
 
     def _branches(self, members: Indices) -> Iterator[LikeElements]:
         first = np.cumsum(self._fan) - self._fan

@@ -2,9 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from selfdual.elements.kinds import Duty, ElementKind, Firing, Operation, Port, Result, Role
-from selfdual.graph.nodes import Basic
-from selfdual.hardware.fixed import Quantity
+from selfdual.elements.kinds import ElementKind, Firing, Operation, Port, Result, Role
 from selfdual.rules.expression import Op
 from selfdual.rules.rule import Rule
 from selfdual.wiring.builder import CircuitBuilder
@@ -30,17 +28,6 @@ def result_of(rule: Rule, name: str) -> Result:
     return Result(name, Operation.FORMULA, rule.operands, rule=rule)
 
 
-def derive_delay(like: LikeElements) -> tuple[str, ...]:
-    """Only a converter's derivative takes time: a product's partials are its operands."""
-    return tuple(each for each in like.traced.backward.delays if each == "derive")
-
-
-def gradient(like: LikeElements, operand: int, partial: str) -> Result:
-    """The backward signal for one operand: the output's times the register `partial`."""
-    name, factors = f"dF/d{like.operands[operand]}", (like.traced.backward.ports[0].name, partial)
-    return Result(name, Operation.PRODUCT, factors, Quantity.GRADIENT, returns=True)
-
-
 def place_element(
     builder: CircuitBuilder, like: LikeElements, *firings: Firing, more: tuple[object, ...] = ()
 ) -> ElementArray:
@@ -50,13 +37,6 @@ def place_element(
     array = builder.place(kind, like.members, like.links, *more)
     builder.forward[like.members] = array.signal(like.output)
     return array
-
-
-def place_swapped(builder: CircuitBuilder, like: LikeElements) -> None:
-    """Place the backward half apart: an adder for a branch point, and the other way round."""
-    name = "adder" if like.part is Basic.branch else "branch"
-    kind = ElementKind(name, (like.traced.backward,), Duty.DUAL, ".dual")
-    send_back(builder, like, builder.place(kind, like.members, like.readers), like.traced.returned)
 
 
 def send_back(

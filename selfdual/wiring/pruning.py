@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from selfdual.elements.catalogue import returning_operands
 from selfdual.errors import unknown
 from selfdual.graph.arrays import Mask
 from selfdual.graph.nodes import Basic
+from selfdual.netlist.feedback import feedback_weights
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 
@@ -42,14 +44,25 @@ class Pruning:
         return {*self.inputs, *netlist.trainable}, set(losses)
 
 
-def passing(rule: Rule) -> list[bool]:
-    """Whether each operand can get a gradient other than 0."""
-    return [not partial.equals(0) for partial in rule.partials]
+def passing(rule: Rule, pruning: Pruning | None) -> list[bool]:
+    """Whether each operand gets a gradient. Pruning leaves out those that are always 0."""
+    pairs = zip(returning_operands(rule), rule.partials, strict=True)
+    return [returns and not (pruning and partial.equals(0)) for returns, partial in pairs]
 
 
-def useful_links(netlist: Netlist, pruning: Pruning) -> Mask:
+def ends_of(netlist: Netlist, pruning: Pruning | None) -> tuple[set[str], set[str]] | None:
+    """As `Pruning.ends`; None if every link returns a gradient."""
+    if pruning:
+        return pruning.ends(netlist)
+    every = {*netlist.inputs, *netlist.parameters}, {*netlist.outputs}
+    return every if feedback_weights(netlist) else None
+
+
+def useful_links(netlist: Netlist, pruning: Pruning | None) -> Mask:
     """The links with a loss downstream and a wanted gradient upstream."""
-    wanted_names, losses = pruning.ends(netlist)
+    if not (ends := ends_of(netlist, pruning)):
+        return np.ones(len(netlist.source), bool)
+    wanted_names, losses = ends
     spans = list(netlist.spans())
     useful = np.zeros(len(netlist.source), bool)
 
@@ -61,7 +74,7 @@ def useful_links(netlist: Netlist, pruning: Pruning) -> Mask:
         elif own.stop > own.start:
             useful[links] = wanted[netlist.source[links]]
             if isinstance(group.part, Rule):
-                useful[links] &= np.tile(passing(group.part), own.stop - own.start)
+                useful[links] &= np.tile(passing(group.part, pruning), own.stop - own.start)
             wanted[own] = np.logical_or.reduceat(
                 useful[links], netlist.first_link[own] - links.start
             )

@@ -4,21 +4,26 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+from selfdual.netlist.feedback import described
 from selfdual.netlist.netlist import Netlist
+from selfdual.wiring.building import wire
 from selfdual.wiring.circuit import Circuit, Ends
-from selfdual.wiring.constructions import DEFAULT, wire
+from selfdual.wiring.construction import Construction
+from selfdual.wiring.constructions.self_dual import self_dual
 from selfdual.wiring.pruning import Pruning
 
 
 @dataclass(frozen=True, eq=False)
 class Wiring(Ends):
-    netlist: Netlist
-    construction: str = DEFAULT
+    netlist: Netlist  # with the construction's feedback weights
+    construction: Construction = self_dual
     pruning: Pruning | None = None
     built: Circuit | None = None  # if it came as a circuit
     altered: bool = False  # whether that may differ from what the construction makes
 
     def __post_init__(self) -> None:
+        if not self.built:
+            object.__setattr__(self, "netlist", self.construction.prepared(self.netlist))
         if self.pruning:
             self.pruning.ends(self.netlist)  # refuses unknown names
 
@@ -31,6 +36,13 @@ class Wiring(Ends):
         """The same network with other values, or with more of them frozen."""
         built = self.built and replace(self.built, netlist=netlist)
         return replace(self, netlist=netlist, built=built)
+
+    @cached_property
+    def exact(self) -> Wiring:
+        """Itself, unless its gradient is knowingly not the true one."""
+        if not self.construction.approximate:
+            return self
+        return Wiring(described(self.netlist), pruning=self.pruning)
 
     @cached_property
     def circuit(self) -> Circuit:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from own_constructions import OWN
 from random_graphs import random_graph
 from random_networks import random_delays, random_netlist, random_numbers
 
@@ -15,8 +16,10 @@ from selfdual.views.activity import activity
 from selfdual.views.diagram import _bundles
 from selfdual.views.recording import Recording
 from selfdual.views.rows import Grain
-from selfdual.wiring.constructions import CONSTRUCTIONS
+from selfdual.wiring.constructions import BUILT_IN, CONSTRUCTIONS
 
+EXACT = [BUILT_IN[name] for name in CONSTRUCTIONS]
+OTHERS = [*OWN, BUILT_IN["feedback-alignment"], BUILT_IN["direct-feedback"]]
 PRUNINGS = None, sd.Pruning(), sd.Pruning(["y"], ["x"])
 
 
@@ -30,9 +33,9 @@ def random_hardware(seed, netlist):
     )
 
 
-def assert_counted_as_unrolled(network, pruning, hardware):
+def assert_counted_as_unrolled(network, pruning, hardware, constructions=EXACT):
     counter = CostCounter(network, pruning, hardware)
-    for name in CONSTRUCTIONS:
+    for name in constructions:
         ticks = schedule(sd.wire(network, name, pruning or False), hardware.delay)
         whole = pruning and sd.wire(network, name).links
         assert counter.count(name)[0] == cost_of(ticks, critical_path(ticks), hardware, whole), name
@@ -44,6 +47,12 @@ def test_random_layers(seed, monkeypatch):
         monkeypatch.setattr(signals, "FEW", 2)
     netlist = random_graph(seed)
     assert_counted_as_unrolled(netlist, PRUNINGS[seed % 3], random_hardware(seed, netlist))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_feedback_and_users_own_constructions(seed):
+    netlist = random_graph(seed)
+    assert_counted_as_unrolled(netlist, PRUNINGS[seed % 3], random_hardware(seed, netlist), OTHERS)
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -74,5 +83,5 @@ def test_the_pictures_show_the_same(seed, construction):
         )
 
     network, hardware = random_graph(seed), sd.Hardware()
-    _, sample = CostCounter(network, None, hardware).count(construction)
+    _, sample = CostCounter(network, None, hardware).count(BUILT_IN[construction])
     assert shown(sample) == shown(schedule(sd.wire(network, construction), hardware.delay))

@@ -16,7 +16,8 @@ from selfdual.hardware.settings import Hardware
 from selfdual.rules.losses import cross_entropy, squared_error
 from selfdual.rules.updates import Optimiser
 from selfdual.timing.hazards import Overlap
-from selfdual.wiring.constructions import CONSTRUCTIONS, PLAIN, wire
+from selfdual.wiring.building import wire
+from selfdual.wiring.constructions import CONSTRUCTIONS, PLAIN
 from selfdual.wiring.wired import Wiring
 
 RIVALS = [name for name in CONSTRUCTIONS if name not in PLAIN]

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from agreement import assert_learn_alike, assert_same_trace
+from own_constructions import OWN
 from random_graphs import random_graph
 from random_networks import random_delays, random_numbers
 
@@ -22,10 +23,11 @@ from selfdual.rules.updates import Optimiser
 from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule
 from selfdual.timing.storage import stored
-from selfdual.wiring.constructions import CONSTRUCTIONS
+from selfdual.wiring.constructions import BUILT_IN
 from selfdual.wiring.pruning import Pruning
 from selfdual.wiring.wired import Wiring
 
+WAYS = [*BUILT_IN.values(), *OWN]
 seeds = pytest.mark.parametrize("seed", range(40))
 
 
@@ -35,7 +37,8 @@ def job_for(seed, **hardware):
     if numbers.get("rounding") == "stochastic":  # which goes element by element
         numbers["rounding"] = "half-even"
     pruning = [None, None, Pruning(), Pruning(["y"], ["x"])][rng.integers(4)]
-    wiring = Wiring(netlist, rng.choice([*CONSTRUCTIONS]), pruning)
+    wiring = Wiring(netlist, WAYS[rng.integers(len(WAYS))], pruning)
+    netlist = wiring.netlist
     chip = Chip(wiring, Hardware.of({"numbers": numbers, **hardware}))
     encode, samples = chip.encode, rng.choice([1, 3, 5, 9])
     return Job(
@@ -65,7 +68,7 @@ def test_what_is_learned(seed):
 
 def test_most_of_these_go_a_layer_at_a_time():
     jobs = map(job_for, range(20))
-    assert sum(choosing.choice_for(Task(j.chip, j.evaluator, 1), 1).by_layer for j in jobs) > 12
+    assert sum(choosing.choice_for(Task(j.chip, j.evaluator, 1), 1).by_layer for j in jobs) > 10
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,12 +1,14 @@
 """The checker has to object to wrong rules, and to nothing else."""
 
 import math
+import re
 
 import numpy as np
 import pytest
 
 import selfdual as sd
 from selfdual.elements.catalogue import ELEMENTS
+from selfdual.rules.losses import LOSSES
 
 
 def wrong_tanh(factor):
@@ -146,3 +148,101 @@ def test_an_approximate_rule_keeps_its_partials_inside_another():
 def test_a_rule_that_cannot_be_traced_is_told_what_to_write(function, remedy):
     with pytest.raises(sd.InputError, match=remedy):
         sd.element(function)
+
+
+def clipped(x, low, high):
+    return sd.minimum(sd.maximum(x, low), high)
+
+
+def hardswish(x):
+    return x * clipped(x + 3, 0, 6) / 6
+
+
+def quantised(x):
+    return sd.floor(4 * x + 0.5) / 4
+
+
+@pytest.mark.parametrize(
+    ("value", "wrong", "right"),
+    [
+        (lambda x: clipped(x, 0, 6), lambda x: x > 0, lambda x: (x > 0) & (x < 6)),
+        (
+            hardswish,
+            lambda x: (2 * x + 3) / 6,
+            lambda x: sd.where(x < -3, 0, sd.where(x > 3, 1, (2 * x + 3) / 6)),
+        ),
+        (lambda x: sd.minimum(x * x, 1e10), lambda x: 2 * x, lambda x: 2 * x * (abs(x) < 1e5)),
+        (lambda x: sd.where(abs(x - 50) < 1e-3, 0, x), lambda x: 1, lambda x: abs(x - 50) >= 1e-3),
+        (lambda x: x, lambda x: x > -700, lambda x: 1),
+        (
+            lambda a, b: sd.where((a > 40) & (b < -9), a, b),
+            lambda a, b: (0, 1),
+            lambda a, b: ((a > 40) & (b < -9), (a <= 40) | (b >= -9)),
+        ),
+    ],
+    ids=["relu6", "hardswish", "far", "narrow", "in the slope", "corner"],
+)
+def test_both_sides_of_every_threshold_are_looked_at(value, wrong, right):
+    assert not sd.check(sd.element(value, partials=wrong))
+    assert sd.check(sd.element(value, partials=right))
+
+
+def test_a_failure_shows_the_range_both_slopes_and_a_plot(tmp_path):
+    result = sd.check(sd.element(lambda x: clipped(x, 0, 6), partials=lambda x: x > 0))
+    text = " ".join(str(result).split())
+    assert re.search(r"x from -3 to 1[012]", text)
+    assert re.search(r"at x = (\d|1\d)[.\d]*, the rule gives 1 and differences give 0", text)
+    assert len(result.plot(tmp_path / "slopes.png").axes[1].lines) == 3
+
+
+@pytest.mark.parametrize(
+    ("value", "slope"),
+    [
+        (quantised, lambda x: 1),
+        (lambda x: sd.floor(x / 100 + 0.5), lambda x: 0.01),
+        (lambda x: quantised(sd.sin(x)), lambda x: sd.sin(x + math.pi / 2)),
+        (lambda x: x > 0, lambda x: abs(x) < 1),
+        (lambda x: x > 0, lambda x: 1.15 * sd.exp(-2 * x * x) - 0.05 * sd.exp(-x * x / 18)),
+    ],
+)
+def test_an_approximate_slope_must_point_downhill(value, slope):
+    assert sd.check(sd.element(value, partials=slope, approximate=True))
+    wrong = sd.check(sd.element(value, partials=lambda x: -1 * slope(x), approximate=True))
+    assert not wrong
+    assert "points uphill" in str(wrong)
+
+
+def test_a_learned_step_size_passes():
+    def steps(x, size):
+        return clipped(sd.floor(x / size + 0.5), -8, 7)
+
+    def partials(x, size):
+        inside = (x / size > -8) & (x / size < 7)
+        return inside, steps(x, size) - inside * x / size
+
+    options = {"partials": partials, "approximate": True, "domain": {"size": (0.05, 1)}}
+    assert sd.check(sd.element(lambda x, size: size * steps(x, size), **options))
+
+
+def test_training_and_compare_name_a_wrong_rule():
+    network = sd.load("4-8-3", sd.element(quantised, partials=lambda x: -1, approximate=True))
+    training = sd.train(network, "iris", epochs=1)
+    assert "quantised: the derivative points uphill" in training.advice
+    assert training.diagnosis["layer1"].gradient_angle is None
+    assert not sd.compare(network).passed
+
+
+@pytest.mark.parametrize("name", LOSSES)
+def test_every_built_in_loss_passes(name):
+    assert sd.check(loss=name)
+
+
+def test_an_evaluator_is_checked_far_from_its_target_too():
+    def huber(y, target):
+        miss = abs(y - target)
+        return np.where(miss < 5, miss**2 / 2, 5 * miss - 12.5).sum()
+
+    assert sd.check(sd.evaluator(lambda y, t: (huber(y, t), np.clip(y - t, -5, 5))))
+    assert not sd.check(sd.evaluator(lambda y, t: (huber(y, t), y - t)))
+    assert sd.check(sd.evaluator(lambda y, t: (-t @ np.log(y), -t / y)))
+    assert not sd.check(sd.evaluator(lambda y, t: (-t @ np.log(y), t / y)))

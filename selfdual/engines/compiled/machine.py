@@ -12,6 +12,7 @@ from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from selfdual.engines.arithmetic import Words
+from selfdual.engines.compiled.callback import Callback
 from selfdual.engines.compiled.module import SLACK, Module
 from selfdual.engines.compiled.nests import Array
 from selfdual.engines.compiled.plan import Plan
@@ -38,7 +39,7 @@ class Machine:
         self._placed = {array: [*self._views(array)] for array in (plan.weights, *beside)}
         if plan.salts:
             self._fill(plan.salts, salt(np.arange(size_of(plan.netlist.parameter_shapes))))
-        self._linked: dict[bool, Callable[[dict[str, Words]], Callable[..., None]]] = {}
+        self._linked: dict[bool, Callable[[dict[str, Any]], Callable[..., None]]] = {}
 
     def run(
         self, learned: Learned, inputs: Words, targets: Words, rows: NDArray[Any], skipped: int = 0
@@ -57,10 +58,13 @@ class Machine:
                 self._fill(array, flat)
             if self.hasty not in self._linked:
                 self._linked[self.hasty] = self._link(Module(plan, self.hasty))
-            call = self._linked[self.hasty](given)
+            asking = plan.outside and Callback(plan, self.memory.get("asked"), given)
+            call = self._linked[self.hasty](given | {"evaluator": asking})
             for start, stop in pairwise(self._cuts(count)):
                 if not overflows[0]:
                     self._attentively(partial(call, start, stop, count))
+            if asking and asking.error:
+                raise asking.error
             self._choose_code(overflows)
             if not overflows[0]:
                 return given["records"][:count], overflows[1:]
@@ -105,7 +109,7 @@ class Machine:
             zeros = own if array is self.plan.weights and own is not None else array.zeros
             yield parameters, as_strided(words[first:], shape, [s * size for s in steps]), zeros
 
-    def _link(self, module: Module) -> Callable[[dict[str, Words]], Callable[..., None]]:
+    def _link(self, module: Module) -> Callable[[dict[str, Any]], Callable[..., None]]:
         effort = Effort.ACROSS_NESTS if module.is_joined else Effort.WITHIN_NESTS
         effort = Effort.HURRIED if self.hurried else effort
         make = partial(compiled, module.text, len(module.arrays), self.processor, effort)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from selfdual.engines.compiled.code import Code
 from selfdual.engines.compiled.curves import DECLARED
 from selfdual.engines.compiled.loops import Loops
-from selfdual.engines.compiled.nests import TURN, Given, Nest, Turns
+from selfdual.engines.compiled.nests import TURN, Asking, Given, Nest, Turns
 from selfdual.engines.compiled.plan import Plan
 
 MOST_INLINED = 48  # nests; so few are joined, and pass their values on in registers
@@ -56,7 +56,10 @@ class Module:
             count = code.value(f"call i64 @llvm.umin(i64 {count}, i64 {rest})")
             given["samples"] = count if plan.across else 1
             for step in plan.steps:
-                self._call(step, given) if isinstance(step, Nest) else self._take(step, given)
+                if isinstance(step, Asking):
+                    self._ask(given)
+                else:
+                    self._call(step, given) if isinstance(step, Nest) else self._take(step, given)
             after = code.value(f"add i64 {sample}, {given['samples']}")
             ends = (
                 code.value(f"icmp eq i64 {a}, {b}") for a, b in ((count, left), (after, "%all"))
@@ -69,6 +72,13 @@ class Module:
                 code.do("ret void")
                 code.begin("never")
         code.do("ret void")
+
+    def _ask(self, given: dict[str, Any]) -> None:
+        """It is passed the arrays that it changes, so that LLVM knows."""
+        code = self._code
+        arrays = f"ptr {code.array('asked')}, ptr {code.array('overflows')}"
+        samples = f"i64 {self._sample}, i64 {given['samples']}"
+        code.do(f"call void {code.array('evaluator')}({samples}, {arrays})")
 
     def _take(self, turns: Turns, given: dict[str, Any]) -> None:
         code, order = self._code, np.ascontiguousarray(turns.order, np.int64)

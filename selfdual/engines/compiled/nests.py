@@ -23,6 +23,10 @@ class Array:
     constants: NDArray[Any] | None = None
 
 
+class Asking:
+    """The step that calls an evaluator in plain Python."""
+
+
 @dataclass(frozen=True, eq=False)
 class Axis:
     name: str

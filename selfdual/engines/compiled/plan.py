@@ -2,7 +2,7 @@
 the losses, the updates and the records."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from selfdual.engines.compiled.nests import (
     SAMPLE,
     Apply,
     Array,
+    Asking,
     Axis,
     Given,
     Index,
@@ -28,6 +29,7 @@ from selfdual.engines.compiled.nests import (
 from selfdual.engines.compiled.operations import Draw, Operations, Site
 from selfdual.engines.compiled.tiling import Vectors
 from selfdual.engines.job import Evaluated, TrainingJob, Update
+from selfdual.engines.outside import Outside
 from selfdual.graph.arrays import Indices, size_of
 from selfdual.hardware.draws import WORD, rounding_draw
 from selfdual.hardware.fixed import Format, restrained
@@ -73,7 +75,7 @@ class Plan:
         self.across: tuple[Axis, ...] = ()
         if self.together > 1:
             self.across = (Axis(SAMPLE, self.together, (0, Given("samples"))),)
-        self.steps: list[Nest | Turns] = []
+        self.steps: list[Nest | Turns | Asking] = []
         self.after_batch: list[Nest] = []
         self.placements: list[Placement] = []
         self.own_zeros: dict[
@@ -87,7 +89,8 @@ class Plan:
         self.totals = self.array("totals", operations.range(times=2 * task.batch))
         self.records, self._working = self.wide("records"), self.wide("working")
         names = task.training.optimiser.state if task.training else ()
-        self.state = [self.wide(name) for name in names]
+        self.state = [self.wide(f"state{i}") for i in range(len(names))]
+        self.outside = Outside.of(task.chip, task.evaluator)
         self.salts = None  # each weight's, for its draws
         if self.updates and task.chip.arithmetic.stochastic_updates:
             self.salts = self.arrays["salts"] = Array("salts", "int16")
@@ -147,6 +150,22 @@ class Plan:
         """Keep a term for each sample, at these places in its record."""
         places += Index(0, dict.fromkeys(self.across, self.records.per_sample))
         self.add(f"{name} record", axes, Store(Load(self.records, places), term))
+
+    def ask(self, outputs: Iterable[tuple[Sequence[Axis], Term]]) -> None:
+        """Call the evaluator outside with all the outputs, which come in order."""
+        asked, first = self.wide("asked"), 0
+        self.take(asked, size_of(self.netlist.outputs))
+        for axes, term in outputs:
+            self.add(
+                "outputs", axes, Store(self.at(asked, Index.in_order(axes, first), None), term)
+            )
+            first += math.prod(axis.length for axis in axes)
+        self.steps.append(Asking())
+
+    def answer(self, places: Index) -> Load:
+        """The gradients that it has put in their place."""
+        assert self.outside
+        return self.at(self.arrays["asked"], places, self.operations.range(self.outside.format))
 
     def evaluated(self, output: Evaluated, axis: Axis, y: Term, target: Term, site: Site) -> Term:
         """∂F/∂y along an output's axis. The nests for its totals are added."""

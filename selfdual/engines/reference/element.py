@@ -181,6 +181,7 @@ class Element(Process):
         world, visit, first = self.world, self.visit, len(self.kind.ports)
         values, targets = np.array(self.recall(arrived)), world.job.targets[visit.sample]
         targets = values[len(targets) :] if self.kind.takes_targets else targets
+        targets = world.outside(values, targets) if world.outside else targets
         for own, loss, form, limits in world.losses:
             signals = self.signal(first) + np.arange(own.start, own.stop)
             draws = (

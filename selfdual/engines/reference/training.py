@@ -1,6 +1,8 @@
 """Training on the reference engine: a run for each batch, then the update."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,14 +56,14 @@ def _apply(training: TrainingJob, update: Update, learned: Learned, gradient: Wo
     if not isinstance(arithmetic, Fixed):
         if program:
             change, *kept = program(weights, gradient, noise, *state)
-            state[:] = np.reshape(kept, state.shape)
+            state[:] = _stacked(kept, weights)
         weights -= change if program else training.optimiser.rate * gradient
         return 0
 
     if program:
         wide = (arithmetic.widened(each, WIDEST) for each in (weights, gradient))
         change, *kept = run_fixed(program, [*wide, from_real(noise, WIDEST), *state], WIDEST)
-        state[:], exact = np.reshape(kept, state.shape), WIDEST.fraction
+        state[:], exact = _stacked(kept, weights), WIDEST.fraction
     else:
         (multiplier, shift), form = training.optimiser.fixed_rate(), update.formats.backward
         change, exact = multiplier * (gradient >> arithmetic.zeros(form)), form.fraction + shift
@@ -69,3 +71,8 @@ def _apply(training: TrainingJob, update: Update, learned: Learned, gradient: Wo
     fit, up = arithmetic.step_fit(update.formats.forward, exact)
     weights[:], overflowed = descended(weights, change << up, fit, rounding_draw(now, salt(keys)))
     return int(overflowed.sum())
+
+
+def _stacked(state: Sequence[Any], weights: Words) -> Words:
+    """A rule may set some of its state to a constant."""
+    return np.reshape(np.broadcast_arrays(weights, *state)[1:], (len(state), len(weights)))

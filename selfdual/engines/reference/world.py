@@ -7,6 +7,7 @@ import numpy as np
 
 from selfdual.elements.kinds import Operation
 from selfdual.engines.job import Job, evaluated
+from selfdual.engines.outside import Outside
 from selfdual.engines.reference.clock import Clock
 from selfdual.engines.reference.flaws import Flaws
 from selfdual.engines.reference.monitor import Monitor
@@ -27,6 +28,7 @@ class World:
             Clock(deliver),
         )
         self.losses = list(evaluated(job.chip, job.evaluator or {}).values())
+        self.outside = Outside.of(job.chip, job.evaluator)
         formats = job.chip.formats
         self.formats = np.array(formats.table, object)[formats.numbers]  # of each signal
         self.overflows = np.zeros(len(circuit.netlist.layers), np.int64)

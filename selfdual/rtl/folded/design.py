@@ -68,9 +68,7 @@ class FoldedDesign:
     def __init__(self, training: TrainingJob, plan: Plan, fabric: Fabric, pins: float) -> None:
         self.training, self.plan, self.fabric = training, plan, fabric
         board = self.board = Board(training, fabric)
-        board.written.update(
-            dict.fromkeys((x.store for each in plan.passes for x in each.writes), True)
-        )
+        board.written.update(x.store for each in plan.passes for x in each.writes)
         takers = [*plan.inputs, *plan.targets, *self._parameters(loading=True)]
         givers = [*plan.outputs, *self._parameters(loading=False)]
         forms = [
@@ -159,7 +157,7 @@ class FoldedDesign:
         library, s, construction = (
             self.fabric.library,
             self.streams,
-            self.training.chip.wiring.construction,
+            self.training.chip.wiring.construction.name,
         )
         top = VerilogModule(
             library.top, f"The folded {construction} circuit. README.md describes the ports."

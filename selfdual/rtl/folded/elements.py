@@ -97,7 +97,7 @@ class Element(Unit):
             self.fitted(counter, self._total(counter, own.gradients), own.fitting),
         )
         slopes = self.read(counter, [own.kept], path.stage(gradient) - READ_TICKS)[own.kept]
-        if self.board.chip.wiring.construction in ("loaded", "unified"):  # they cross a bus
+        if self.board.chip.wiring.construction.name in ("loaded", "unified"):  # they cross a bus
             slopes = [path.registered(each) for each in slopes]
         for slope, access, fittings, which in own.returning:
             exact = path.product(gradient, slopes[slope])

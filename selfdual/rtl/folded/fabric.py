@@ -63,15 +63,7 @@ class Fabric:
     def memory(
         self, width: int, depth: int, copies: int = 1, is_fixed: bool = False, style: str = ""
     ) -> Memory:
-        if not style:
-            is_shallow = depth <= LUT_RAM_DEPTH and (is_fixed or self.family.has_lut_ram)
-            style = "distributed" if is_shallow and not is_fixed and depth > 2 else "block"
-            style = (
-                "logic"
-                if (is_shallow and style == "block")
-                or (not self.family.has_lut_ram and width * depth <= self.few_bits)
-                else style
-            )
+        style = style or self._style(width, depth, is_fixed)
         self.usage.add(self._usage(memory := Memory(width, depth, style, is_fixed)), copies)
         return memory
 
@@ -101,6 +93,12 @@ class Fabric:
         """A memory's first words, as a parameter."""
         self.library.files[name := f"{self.library.name(hint)}.hex"] = lines
         return f', .FILE("{name}")'
+
+    def _style(self, width: int, depth: int, is_fixed: bool) -> str:
+        has_lut_ram = self.family.has_lut_ram
+        if depth <= LUT_RAM_DEPTH and (is_fixed or has_lut_ram):
+            return "logic" if is_fixed or depth <= 2 else "distributed"
+        return "logic" if not has_lut_ram and width * depth <= self.few_bits else "block"
 
     def _blocks(self, memory: Memory, words: int, bits: int) -> int:
         """Stretches of a deep memory share a block, in parts that can be written by themselves."""

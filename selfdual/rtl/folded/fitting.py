@@ -45,7 +45,7 @@ class FoldedCost:
 
 def fold(training: TrainingJob, folding: Folding) -> FoldedDesign:
     """The fastest folding within the limits. If none fits the device, the one that is nearest."""
-    construction = training.chip.wiring.construction
+    construction = training.chip.wiring.construction.name
     sides, layers = sides_of(construction), layers_of(training)
     device = DEVICES[folding.device] if folding.device else None
     most = min(filter(None, [folding.multipliers, device and device.dsp])) // sides
@@ -84,7 +84,7 @@ def fold(training: TrainingJob, folding: Folding) -> FoldedDesign:
 
 def cost_of(design: FoldedDesign, device: str | None) -> FoldedCost:
     plan, period, ports = design.plan, design.streams.period, design.board.stores
-    is_shared = design.training.chip.wiring.construction == "self-dual"
+    is_shared = design.training.chip.wiring.construction.name == "self-dual"
     widths = []
     for _, _, *stores in plan.buses:
         own = [ports[each].width for each in stores if each in ports and ports[each].width]

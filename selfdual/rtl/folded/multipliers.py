@@ -44,7 +44,7 @@ class Multipliers(Unit):
         self._read_late, self._writing = 0, list[tuple[Value, Value]]()
         self._read_operands()
 
-        construction = board.chip.wiring.construction
+        construction = board.chip.wiring.construction.name
         is_apart = sides_of(construction) > 1 and bool(self._doing(Wave.BACKWARD, Wave.UPDATE))
         copies = ["weights", "dual_weights"][: 1 + (is_apart and construction == "unified")]
         for name in (*copies, "written"):
@@ -272,7 +272,6 @@ class Multipliers(Unit):
         )
         row = counter.address(Address(0, (1, 0)))[0]
         self._writing.append((self.path.both(counter.on, counter.is_last(1)), row))
-        self.taking_ticks = 1
 
     def _give(self, turn: int, word_bits: int) -> None:
         path, counter = self.path, self.following(self.transfer, "give", turn)

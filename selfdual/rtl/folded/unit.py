@@ -1,6 +1,5 @@
 """A folded element's module, with its ports to the stores."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -44,14 +43,14 @@ class Board:
         self.arithmetic: Fixed = training.chip.arithmetic
         self.stores: dict[Store, Ports] = {}
         self.starts: list[Pass] = []
-        self.written = defaultdict[Store, bool](bool)  # by any pass
+        self.written = set[Store]()  # by any pass
         self._names = Identifiers()
 
     def ports(self, store: Store, columns: Sequence[Value] = ()) -> Ports:
         """One with no format gets its `columns` from its writer."""
         if store not in self.stores:
             columns = [word_on("", store.format)] if store.format else columns
-            if store.initial is not None and not self.written[store]:  # it never changes
+            if store.initial is not None and store not in self.written:  # it never changes
                 assert store.format
                 ends = int(store.initial.min()), int(store.initial.max())
                 columns = [
@@ -84,7 +83,7 @@ class Unit:
         module.add("", f"// Transfer: {identifier(own.name)}")
         on = replace(FLAG, net=module.port("input", f"{word}{turn}", 1, f"{word}[{turn}]"))
         found = Counter(path, own, on, "restart" if word == "take" else "reset")
-        self.output(f"{word}n{turn}", path.both(found.on, found.is_last()), 1, f"{word}n[{turn}]")
+        self.output(f"{word}n{turn}", found.is_last(), 1, f"{word}n[{turn}]")
         return found
 
     def finish(self) -> None:

@@ -1,55 +1,35 @@
 """The constructions by name."""
 
-from collections.abc import Callable, Collection
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+from selfdual.describe.scripts import named_in_file
+from selfdual.errors import InputError, unknown
+from selfdual.wiring.construction import Construction
+from selfdual.wiring.constructions import feedback, loaded, self_dual, unified
 
-import numpy as np
+type ConstructionSource = str | Construction
 
-from selfdual.errors import unknown
-from selfdual.netlist.netlist import Netlist
-from selfdual.wiring.builder import CircuitBuilder
-from selfdual.wiring.circuit import Circuit
-from selfdual.wiring.constructions import loaded, loaded_twice, self_dual, unified
-from selfdual.wiring.pruning import Pruning, useful_links
-
-
-class Construction(NamedTuple):
-    build: Callable[[CircuitBuilder], Circuit]
-    has_dual_network: bool = True  # apart from the elements that go forward
-    # For second derivatives: whose circuit is read as the gradient's network, and how the
-    # twice-dual circuit is built from the two networks, unless this is simply applied again.
-    gradient_by: str | None = None
-    build_twice: Callable[[Netlist, Netlist, Collection[str]], Circuit] | None = None
+_PLAIN = (self_dual.self_dual, loaded.loaded, unified.unified)
+_RIVALS = (self_dual.paired, loaded.embedded, loaded.lean, unified.lean)
+BUILT_IN = {each.name: each for each in (*_PLAIN, *_RIVALS, feedback.alignment, feedback.direct)}
+CONSTRUCTIONS = tuple(name for name, each in BUILT_IN.items() if not each.approximate)
+PLAIN = tuple(each.name for each in _PLAIN)
+DEFAULT = PLAIN[0]
 
 
-CONSTRUCTIONS = {
-    "self-dual": Construction(self_dual.build, has_dual_network=False),
-    "loaded": Construction(
-        loaded.build, gradient_by="unified-lean", build_twice=loaded_twice.build
-    ),
-    "unified": Construction(unified.build, gradient_by="unified"),
-    "paired": Construction(partial(self_dual.build, two_way=False), has_dual_network=False),
-    "loaded-embedded": Construction(partial(loaded.build, embedded=True)),
-    "loaded-lean": Construction(partial(loaded.build, lean=True)),
-    "unified-lean": Construction(partial(unified.build, lean=True), gradient_by="unified-lean"),
-}
-DEFAULT = "self-dual"
-PLAIN = ("self-dual", "loaded", "unified")
+def construction_of(source: ConstructionSource) -> Construction:
+    """A name, `file.py:Name` or the construction itself."""
+    if isinstance(source, str):
+        found = named_in_file(source, "construction", Construction)
+        if not (found := found or BUILT_IN.get(source.strip().lower())):
+            raise unknown("construction", source, BUILT_IN)
+        source = found
+    if not isinstance(source, Construction):
+        raise InputError(
+            f"{source!r} is not a construction. Name one, or make one with @sd.construction."
+        )
+    if BUILT_IN.get(source.name.lower(), source) is not source:
+        raise InputError(f"'{source.name}' is a built-in construction. Give yours another `name`.")
+    return source
 
 
-def check_construction(construction: str) -> None:
-    if construction not in CONSTRUCTIONS:
-        raise unknown("construction", construction, CONSTRUCTIONS)
-
-
-def wire(netlist: Netlist, construction: str = DEFAULT, prune: bool | Pruning = False) -> Circuit:
-    check_construction(construction)
-    pruning = Pruning.of(prune)
-    returning = useful_links(netlist, pruning) if pruning else np.ones(len(netlist.source), bool)
-    builder = CircuitBuilder(netlist, construction, returning)
-    circuit = replace(CONSTRUCTIONS[construction].build(builder), pruning=pruning)
-    object.__setattr__(circuit, "as_wired", True)
-    circuit.source.flags.writeable = False
-    return circuit
+def name_or_own(construction: Construction) -> ConstructionSource:
+    return construction.name if construction.name in BUILT_IN else construction

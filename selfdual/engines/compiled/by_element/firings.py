@@ -190,11 +190,15 @@ class Fired:
         layer = next(s.layer for s in whole.circuit.segments if s.stage is self.stage)
 
         def add_nests() -> None:
+            if plan.outside:
+                rows = Rows.of(plan, whole.slots, slice(0, outputs))
+                plan.ask([(rows.axes, rows.load(arrived))])
             for output in evaluated(self.chip, whole.task.evaluator or {}).values():
                 if whole.needed is None or whole.needed.signals[signals[output.own]].any():
                     rows = Rows.of(plan, whole.slots, output.own)
                     site = self._site(layer, Timing(False, False), rows, signals)
-                    y, target = rows.load(arrived), rows.load(targets)
+                    y = rows.load(arrived)
+                    target = plan.answer(rows.counting()) if plan.outside else rows.load(targets)
                     term = plan.evaluated(output, rows.axes[-1], y, target, site)
                     plan.add(output.loss.rule.name, rows.axes, Store(rows.load(made), term))
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from selfdual.elements.catalogue import returning_operands
 from selfdual.elements.kinds import Operation
 from selfdual.engines.compiled.by_layer.layers import ALL, Layers, as_they_lie, axes_of, only, sums
 from selfdual.engines.compiled.by_layer.layout import Grid, Joined, Span, is_distinct, joined
@@ -29,6 +30,10 @@ class Backward:
         self.task, survey = self.plan.task, layers.survey
         self.wanted = survey.following(self.plan.updates) if self.task.training else survey.wanted
         self._outputs = evaluated(self.task.chip, self.task.evaluator or {})
+        if self.plan.outside:
+            ends = (node for _, node in survey.live if node.group.part is Basic.output)
+            rows = [(axes_of(node.size), node.feeds[0].operands[0]) for node in ends if node.size]
+            self.plan.ask((axes, layers.read(read, axes)) for axes, read in rows)
         self._turning = len(self.plan.steps)
         self._learning: set[str] = set()  # the private weights that a gradient has reached
         self._summed: set[int] = set()  # the nodes whose gradients are added up in their slots
@@ -76,7 +81,8 @@ class Backward:
         flat, axes, slots = axes_of(node.size), axes_of(*read.shape), self.layout.of_node(number)
         output, link = self._outputs[name], layers.link(node.group)
         places = Index.in_order(flat, output.own.start)
-        target = plan.data("targets", places, *link)  # which may be a backward signal
+        # A target may be a backward signal.
+        target = plan.answer(places) if plan.outside else plan.data("targets", places, *link)
         term = plan.evaluated(
             output, flat[0], layers.read(read, flat), target, layers.site(node.group)
         )
@@ -126,7 +132,8 @@ class Backward:
             )
         # A weight changes only after it has been used.
         for side, factor in sorted(enumerate(layers.factors[feed]), key=lambda f: f[1].private):
-            if self.wanted.read(feed.operands[side]).any():
+            returns = not feed.products or returning_operands(feed.products.group.part)[side]
+            if returns and self.wanted.read(feed.operands[side]).any():
                 grids = [*(each.grid for each in layers.factors[feed]), result]
                 self._add_side(number, feed, side, joined(feed, side, grids, factor.private))
 

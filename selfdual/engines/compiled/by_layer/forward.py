@@ -47,13 +47,19 @@ class Forward:
             operands = [layers.read(read, loops.own) for read in feed.operands]
             term = layers.made(group, feed, layers.specimen(group, feed).outputs[0], operands)
             self._store(group.name, loops, only(layers.survey.readers[number] > 0, loops.own, term))
+        elif group.is_feedback:  # which makes nothing, but its gradients need their places
+            (feed,) = node.feeds
+            lane = self._lay(feed)
+            self.layout.place(
+                number, *(feed.result, lane) if feed.picks is None else (group.shape, None)
+            )
         elif group.part is Basic.adder:
             self._add_adders(number, node)
 
     def _add_adders(self, number: int, node: Node) -> None:
         """One feed that sums gives the loops. Any other that sums is done apart."""
         layers, live = self.layers, self.layers.survey.readers[number] > 0
-        feeds = [feed for feed in node.feeds if all(feed.lengths)]
+        feeds = [f for f in node.feeds if all(f.lengths) and not layers.graph.feeds_back(f)]
         if main := next((feed for feed in feeds if sums(feed) and feed.picks is None), None):
             loops, total = self._total(
                 main, self.layout.place(number, main.result, self._lay(main))

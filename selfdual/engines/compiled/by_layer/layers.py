@@ -11,7 +11,7 @@ from selfdual.counting.survey import Survey
 from selfdual.elements.kinds import Result
 from selfdual.engines.compiled.by_layer import specimens
 from selfdual.engines.compiled.by_layer.layout import Grid, Layout, Span
-from selfdual.engines.compiled.by_layer.specimens import GRADIENT, ONE, Specimen, Value
+from selfdual.engines.compiled.by_layer.specimens import GRADIENT, ONE, Specimen, Value, made_for
 from selfdual.engines.compiled.nests import Axis, Index, Load, Only, Term, table
 from selfdual.engines.compiled.operations import Site
 from selfdual.engines.compiled.plan import Plan, Task
@@ -46,10 +46,10 @@ class Layers:
         self.operations, self.link = self.plan.operations, task.chip.link
         self._links = {number: self.link(node.group) for number, node in self.survey.live}
         self.layout = Layout(self.plan, self.survey.reading())
-        for array in self.plan.state:  # each tensor here has a nest of its own
-            array.is_uniform = (
-                task.training is not None and array.name in task.training.optimiser.shared_state
-            )
+        if task.training:  # each tensor here has a nest of its own
+            optimiser = task.training.optimiser
+            for array, name in zip(self.plan.state, optimiser.state, strict=True):
+                array.is_uniform = name in optimiser.shared_state
         self.factors: dict[Feed, list[Factor]] = {}
         self._specimen = cache(partial(specimens.of_rule, construction=wiring.construction))
         public = [number for number in self._links if not self.layout.is_private(number)]
@@ -76,18 +76,19 @@ class Layers:
     ) -> Term:
         """One of the specimen's values, for all of a group's elements."""
         given: Any = {GRADIENT: gradient, ONE: self.operations.one, **dict(enumerate(operands))}
+        specimen = self.specimen(group, feed)
+        outputs = made_for(specimen.outputs[0])
         site = partial(self.site, group, may_be_hasty=bool(feed.products))
 
         def form(result: Result) -> Format:
-            if result.quantity is not Quantity.GRADIENT or not (fixed := self.operations.fixed):
+            if not (fixed := self.operations.fixed) or any(result is x.result for x in outputs):
                 return self.link(group).forward
-            return (
-                returned
-                if returned and result.returns
-                else fixed.formats.of_layer(group.layer).gradients
-            )
+            own = fixed.formats.of_layer(group.layer)
+            if result.quantity is not Quantity.GRADIENT:
+                return own.signals
+            return returned if returned and result.returns else own.gradients
 
-        return self.specimen(group, feed).term(value, given, self.operations, site, form)
+        return specimen.term(value, given, self.operations, site, form)
 
     def by_sender(self, read: Read) -> list[tuple[Format, Compact]]:
         """Each format in which gradients go back to an operand, and where they have it."""

@@ -4,6 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
+
+from selfdual.elements.catalogue import returning_operands
 from selfdual.elements.kinds import Operation, Result
 from selfdual.engines.compiled.nests import Term
 from selfdual.engines.compiled.operations import Operations, Site
@@ -13,7 +16,8 @@ from selfdual.hardware.settings import Delays
 from selfdual.netlist.builder import Builder
 from selfdual.rules.rule import Rule
 from selfdual.timing.schedule import HELD, schedule
-from selfdual.wiring.constructions import wire
+from selfdual.wiring.building import built
+from selfdual.wiring.construction import Construction
 
 GRADIENT, ONE = "gradient 0", "one"
 
@@ -30,7 +34,7 @@ type Value = Made | int | str  # an operand goes by its number
 
 class Specimen(NamedTuple):
     outputs: list[Value]
-    gradients: list[Value]  # of each operand
+    gradients: list[Value]  # of each operand that gets one
 
     def term(
         self,
@@ -59,12 +63,12 @@ def made_for(value: Value) -> list[Made]:
     return list(dict.fromkeys([*(m for each in value.operands for m in made_for(each)), value]))
 
 
-def of_rule(rule: Rule, held: Sequence[bool], construction: str) -> Specimen:
-    return _followed(held, lambda net, operands: [net.apply(rule, *operands)], construction)
+def of_rule(rule: Rule, held: Sequence[bool], construction: Construction) -> Specimen:
+    return _followed(held, lambda net, operands: [net.apply(rule, *operands)], construction, rule)
 
 
 @cache
-def sums_plainly(construction: str) -> bool:
+def sums_plainly(construction: Construction) -> bool:
     """Whether its adders and branch points only add and copy, so that sums can be loops."""
     found = _followed([False] * 2, lambda net, x: [net.adder(*x), x[0]], construction)
 
@@ -81,7 +85,10 @@ def sums_plainly(construction: str) -> bool:
 
 
 def _followed(
-    held: Sequence[bool], make: Callable[[Builder, list[Signals]], list[Signals]], construction: str
+    held: Sequence[bool],
+    make: Callable[[Builder, list[Signals]], list[Signals]],
+    construction: Construction,
+    rule: Rule | None = None,
 ) -> Specimen:
     net = Builder()
     net.input("spare")
@@ -90,7 +97,12 @@ def _followed(
     ]
     for number, signal in enumerate(make(net, operands)):
         net.output(f"y{number}", signal)
-    circuit = wire(net.netlist(), construction)
+    netlist = net.netlist()
+    returning = np.ones(len(netlist.source), bool)
+    for group, own in netlist.spans():
+        if rule and group.part is rule:
+            returning[netlist.links_into(own)] = returning_operands(rule)
+    circuit = built(netlist, construction, returning).finish()
     ticks, names = (
         schedule(circuit, Delays()),
         [*circuit.netlist.inputs, *circuit.netlist.parameters],
@@ -122,4 +134,4 @@ def _followed(
         names[t]: values[circuit.source[i]] for t, i in zip(*circuit.gradient_inlets, strict=True)
     }
     outputs = [values[signal] for signal in circuit.source[circuit.output_inlets]]
-    return Specimen(outputs, [gradients[f"x{i}"] for i in range(len(held))])
+    return Specimen(outputs, [gradients.get(f"x{i}", ONE) for i in range(len(held))])

@@ -12,7 +12,7 @@ One control signal releases the derivatives to the dual chain, and a second one 
 with the second derivatives, to the other two.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -28,9 +28,9 @@ from selfdual.netlist.replay import counterparts
 from selfdual.rules.expression import constant
 from selfdual.rules.rule import Rule
 from selfdual.wiring import parts
-from selfdual.wiring.builder import CircuitBuilder, evaluator_kind
+from selfdual.wiring.builder import STROBE, CircuitBuilder, evaluator_kind
 from selfdual.wiring.circuit import UNCONNECTED, Circuit, ElementArray
-from selfdual.wiring.constructions.loaded import STROBE, kept, release
+from selfdual.wiring.constructions.loaded import loaded as construction
 from selfdual.wiring.like_elements import LikeElements, numbered
 
 DUAL, EVALUATE, TANGENT, SECOND_DUAL = 1, 2, 4, 5  # waves; even ones run forward
@@ -53,7 +53,7 @@ class _Chains:
     def __init__(self, scalar: Netlist, gradient: Netlist, variables: Collection[str]) -> None:
         self.netlist = scalar
         self.builder = builder = CircuitBuilder(
-            scalar, "loaded", np.ones(len(scalar.source), bool), SECOND_DUAL
+            scalar, construction, np.ones(len(scalar.source), bool), SECOND_DUAL
         )
         self.dual = np.empty(len(scalar.source), np.int32)  # the signal on each link
         self.tangent = np.empty(len(scalar.place), np.int32)  # the signal of each element
@@ -108,11 +108,11 @@ class _Chains:
         seconds = _second_derivatives(like)
         every = list({each.name: each for each in (*firsts, *seconds.values())}.values())
         forward = like.traced.forward
-        delays = forward.delays + parts.derive_delay(like)
+        delays = forward.delays + tuple(x for x in like.traced.backward.delays if x == "derive")
         firings = (
-            replace(forward, delays=delays, results=(*forward.results, *kept(every))),
-            release(firsts, like.spare("control"), DUAL),
-            release(every, f"control{AGAIN}", TANGENT, AGAIN),
+            replace(forward, delays=delays, results=(*forward.results, *_kept(every))),
+            _release(firsts, like.spare("control"), DUAL),
+            _release(every, f"control{AGAIN}", TANGENT, AGAIN),
         )
         controls = tuple(np.broadcast_to(each, len(like.members)) for each in self.controls)
         loaded = parts.place_element(self.builder, like, *firings, more=controls)
@@ -123,7 +123,7 @@ class _Chains:
 
     def _place_dual(self, like: LikeElements, loaded: ElementArray, firsts: list[str]) -> None:
         ports = like.traced.backward.ports + parts.ports(firsts, Role.DERIVATIVE)
-        results = tuple(parts.gradient(like, *each) for each in enumerate(firsts))
+        results = tuple(_gradient(like, *each) for each in enumerate(firsts))
         kind = ElementKind(
             "dual", (Firing("backward", DUAL, ports, ("multiply",), results),), Duty.DUAL, ".dual"
         )
@@ -216,3 +216,33 @@ def _sum_of_products(name: str, pairs: list[tuple[str, str]]) -> list[Result]:
     return results + [Result(name, Operation.SUM, tuple(names), Quantity.GRADIENT)] * (
         len(pairs) > 1
     )
+
+
+def _kept(partials: Iterable[Result]) -> list[Result]:
+    """The derivatives that must be computed and stored. The others are operands, or 1."""
+    return [
+        p._replace(name=f"kept {p.name}", kept_as=p.name)
+        for p in partials
+        if p.operation is Operation.FORMULA
+    ]
+
+
+def _release(partials: list[Result], control: str, wave: int, mark: str = "") -> Firing:
+    """On a control signal, let the derivatives go, under their names with `mark` added."""
+    one, results = Result(f"one{mark}", Operation.ONE), []
+    for slope in partials:
+        stored = {Operation.FORMULA: f"kept {slope.name}", Operation.ONE: one.name}.get(
+            slope.operation
+        )
+        results.append(
+            Result(slope.name + mark, Operation.PASS, (stored or slope.operands[0], control))
+        )
+    if any(slope.operation is Operation.ONE for slope in partials):
+        results.insert(0, one)
+    return Firing("release", wave, (Port(control, Role.CONTROL),), (), tuple(results))
+
+
+def _gradient(like: LikeElements, operand: int, partial: str) -> Result:
+    """The backward signal for one operand: the output's times the register `partial`."""
+    name, factors = f"dF/d{like.operands[operand]}", (like.traced.backward.ports[0].name, partial)
+    return Result(name, Operation.PRODUCT, factors, Quantity.GRADIENT, returns=True)
