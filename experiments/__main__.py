@@ -19,7 +19,7 @@ SECTIONS = {
         "throughput",
         "complexity",
     ),
-    "Learning and hardware": ("word_length", "defaults", "imperfections", "synthesis"),
+    "Learning and hardware": ("word_length", "defaults", "imperfections", "feedback", "synthesis"),
     "Speed": (
         "speed",
         "counting_speed",

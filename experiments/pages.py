@@ -21,6 +21,8 @@ COLOURS = {
     "loaded-lean": "#E69F00",
     "unified": "#00704F",
     "unified-lean": "#55C39B",
+    "feedback-alignment": "#E69F00",
+    "direct-feedback": "#6F4C9B",
 }
 
 

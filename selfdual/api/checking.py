@@ -26,12 +26,13 @@ from selfdual.rules.losses import Loss
 from selfdual.rules.rule import Rule
 from selfdual.training.losses import LossSource, chosen_terms
 from selfdual.training.trained import converted
-from selfdual.views.destinations import check_destination
+from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.constructions import PLAIN, ConstructionSource
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -63,14 +64,15 @@ class Check(Printable):
         )
         return [Table(("checked", "error", "verdict", "range"), rows), *details, closing]
 
-    def plot(self, path: FilePath | None = None) -> Figure:
+    def plot(
+        self, path: FilePath | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
         """The value and both slopes of each rule that failed, or else of the first few."""
-        from selfdual.views.slopes import slopes_picture
+        from selfdual.views.slopes import draw
 
-        check_destination(path, "plot")
         if not (drawn := [each for each in self.findings if each.slopes]):
             raise InputError("Only a rule's or a loss's slopes can be drawn, and none was checked.")
-        return slopes_picture([each for each in drawn if not each.passed] or drawn).saved(path)
+        return Drawing(path, figsize, ax).of(draw, [x for x in drawn if not x.passed] or drawn)
 
 
 def check(

@@ -15,7 +15,7 @@ from selfdual.api.simulation import HazardError, simulate
 from selfdual.costs.cost import Cost, cost_of
 from selfdual.counting.counted import CostCounter, is_large
 from selfdual.errors import InputError, listing
-from selfdual.files import FilePath, replacing
+from selfdual.files import FilePath
 from selfdual.folding.settings import FOLDED, Folding
 from selfdual.graph.arrays import size_of
 from selfdual.hardware.settings import Hardware, HardwareSource
@@ -30,8 +30,10 @@ from selfdual.training.diagnosis import angle
 from selfdual.training.losses import LossSource
 from selfdual.training.settings import TrainingOptions
 from selfdual.training.trained import converted, recipe_of
-from selfdual.views import cost_tables, drawing
-from selfdual.views.destinations import check_destination
+from selfdual.views import cost_tables
+from selfdual.views.destinations import write_text
+from selfdual.views.drawing import Drawing, FigureSize
+from selfdual.views.findings import findings
 from selfdual.views.recording import Recording
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
@@ -42,9 +44,11 @@ from selfdual.wiring.second_order import SELF_DUAL_REFUSAL, TWICE_DUAL, check_tw
 from selfdual.wiring.wired import Wiring
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_LINKS_WITH_VALUES = 120
+FAR_OFF = 0.5
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,38 +78,62 @@ class Comparison(Printable):
         """The circuit that was counted, wired again."""
         return _wire(self.network, self.wired_by[construction], self.prune, self.order)
 
-    def table(self) -> Table:
-        return cost_tables.summary_table(self.constructions)
+    @property
+    def findings(self) -> str:
+        """Which construction is best at what, in a few sentences."""
+        return findings(self.constructions)
+
+    def table(self, full: bool = True) -> Table:
+        """Without `full`, only the rows that are printed."""
+        return cost_tables.summary_table(self.constructions, full)
 
     def layer_table(self) -> Table:
         return cost_tables.layer_table(self.constructions)
 
     def to_csv(self, path: FilePath) -> None:
         """All figures, per-layer ones included, with a column for each construction."""
-        check_destination(path, "table")
-        with replacing(path) as scratch:
-            scratch.write_text(cost_tables.full_table(self.constructions).csv(), "utf-8")
+        write_text(path, "table", cost_tables.full_table(self.constructions).csv())
 
     def report(self, path: FilePath) -> None:
         """Write one offline HTML file with the costs, pictures and settings."""
-        from selfdual.views.pages import comparison_page
+        from selfdual.views.pages import comparison_sections, constructions_section
+        from selfdual.views.report import Section, page_for, settings_table, write_report
 
-        settings = {
-            "network": self.network.name,
-            "seed": self.seed,
-            "prune": self.prune,
-            "order": self.order,
-        }
-        alarm, shown = None if self.passed else self.notes[0], (self.blocks(), self._recordings())
-        comparison_page(path, self.constructions, *shown, settings, self.hardware, alarm)
+        name, (verdict, *notes) = self.network.name, self.notes
+        settings = {"network": name, "seed": self.seed, "prune": self.prune, "order": self.order}
+        with page_for(path):
+            sections = [
+                constructions_section(self.wired_by.values()),
+                *comparison_sections(name, self.constructions, self._recordings()),
+                Section("Notes", notes),
+                Section("Settings", [settings_table(settings, self.hardware)], folded=True),
+            ]
+            lead = [f"{self._title}. {self.findings}", *[verdict] * self.passed]
+            write_report(path, name, lead, sections, None if self.passed else verdict)
 
-    def timeline(self, path: FilePath | None = None, *, signals: Sequence[str] = ()) -> Figure:
-        """All constructions on one time axis. `signals` chooses links by name pattern."""
-        return drawing.timeline(self.network.name, self._recordings(), path, signals)
+    def timeline(
+        self,
+        path: FilePath | None = None,
+        *,
+        signals: Sequence[str] = (),
+        figsize: FigureSize = None,
+        ax: Axes | None = None,
+    ) -> Figure:
+        """All constructions on one time axis. The options are as for `Run.timeline`."""
+        from selfdual.views.timeline import choices, draw
 
-    def schematic(self, path: FilePath | None = None) -> Figure:
+        drawing = Drawing(path, figsize, ax)
+        return drawing.of(
+            draw, self.network.name, [choices(x, signals) for x in self._recordings()]
+        )
+
+    def schematic(
+        self, path: FilePath | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
+        from selfdual.views.schematic import draw
+
         sampled = [sample.circuit for sample in self.samples.values()]
-        return drawing.schematic(sampled or map(self.circuit, self.constructions), path)
+        return Drawing(path, figsize, ax).of(draw, sampled or map(self.circuit, self.constructions))
 
     def to_json(self) -> dict[str, Any]:
         costs = {
@@ -116,15 +144,19 @@ class Comparison(Printable):
             "network": self.network.name,
             "passed": self.passed,
             "run": not self.samples,
+            "findings": self.findings,
             "constructions": costs,
         }
         repeated = cost_tables.repeated_layers(self.constructions)
         return found | {"repeated_layers": repeated, "notes": list(self.notes)}
 
-    def blocks(self) -> list[Block]:
+    def blocks(self, full: bool = False) -> list[Block]:
+        return [self._title, self.findings, self.table(full), *self.notes]
+
+    @property
+    def _title(self) -> str:
         aim = "trainable" if self.order == 1 else "give second derivatives"
-        title = f"What it costs to make {self.network.name} {aim}, in {self.hardware.numbers.title}"
-        return [title, self.table(), *self.notes]
+        return f"What it costs to make {self.network.name} {aim}, in {self.hardware.numbers.title}"
 
     def _recordings(self) -> Iterator[Recording]:
         """One sample in each circuit. A large one shows no values, so its ticks are enough."""
@@ -269,10 +301,23 @@ def _verdict(netlist: Netlist, costs: dict[str, Cost], trial: Trial) -> str:
     each = "Each exact" if told else "Each"
     agrees = f"{each} gradient agrees with finite differences, taken {trial.method}."
     verdict = " ".join([agrees] * (len(told) < len(costs)) + told)
+    if deviations := [x for cost in costs.values() if (x := cost.hardware_error) is not None]:
+        verdict = f"On ideal hardware, {verdict[0].lower()}{verdict[1:]} {_deviation(deviations)}"
     rules = (group.part for group in netlist.groups if isinstance(group.part, Rule))
     if approximate := dict.fromkeys(rule.name for rule in rules if rule.approximate):
         verdict += f" Approximate rules were taken at their word: {listing(approximate)}."
     return verdict
+
+
+def _deviation(shares: list[float]) -> str:
+    worst = float(np.max(shares))
+    most = "up to " * (min(shares) < 0.99 * worst)
+    if worst < FAR_OFF:
+        return f"On this hardware it deviates by {most}{100 * worst:.2g}% of its length."
+    return (
+        f"On this hardware it is far off: for this sample, its error is {most}{worst:.3g} times "
+        "the ideal gradient's length."
+    )
 
 
 def _wire(

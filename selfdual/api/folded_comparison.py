@@ -7,20 +7,24 @@ from typing import TYPE_CHECKING, Any
 from selfdual.api.folding import IN_FLOAT, folded, in_fixed_point
 from selfdual.api.hardware_job import counted_job
 from selfdual.engines.chip_settings import ChipSettings
-from selfdual.files import FilePath, replacing
+from selfdual.files import FilePath
 from selfdual.folding.passes import Plan
 from selfdual.folding.settings import Folding
 from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Netlist
 from selfdual.training.settings import TrainingOptions
-from selfdual.views import drawing
-from selfdual.views.destinations import check_destination
+from selfdual.views.destinations import write_text
+from selfdual.views.drawing import Drawing, FigureSize
+from selfdual.views.findings import folded_findings
 from selfdual.views.folded_activity import Panel
 from selfdual.views.folded_tables import cost_table, folded_json, layer_table
+from selfdual.views.meanings import FOLDING
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.construction import Construction
+from selfdual.wiring.constructions import construction_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from selfdual.rtl.folded.fitting import FoldedCost
@@ -41,6 +45,12 @@ class FoldedComparison(Printable):
     def __getitem__(self, construction: str) -> FoldedCost:
         return self.constructions[construction]
 
+    @property
+    def findings(self) -> str:
+        return folded_findings(
+            self.constructions, {row[0]: row[1] for row in self.layer_table().rows}
+        )
+
     def table(self) -> Table:
         return cost_table(self.constructions)
 
@@ -48,31 +58,57 @@ class FoldedComparison(Printable):
         return layer_table(self.plans)
 
     def to_csv(self, path: FilePath) -> None:
-        check_destination(path, "table")
-        with replacing(path) as scratch:
-            scratch.write_text(self.table().csv(), "utf-8")
+        write_text(path, "table", self.table().csv())
 
-    def timeline(self, path: FilePath | None = None) -> Figure:
+    def report(self, path: FilePath) -> None:
+        """Write one offline HTML file with the costs and the timeline."""
+        from selfdual.views.pages import constructions_section
+        from selfdual.views.report import Section, page_for, settings_table, write_report
+
+        name, costs = self.network.name, cost_table(self.constructions, explained=True)
+        with page_for(path):
+            sections = [
+                constructions_section(map(construction_of, self.constructions)),
+                Section("Cost", [FOLDING, costs, *self.notes]),
+                Section("Cost by layer", [self.layer_table()]),
+                Section("Timeline", ["One training sample is drawn.", self.timeline()]),
+                Section(
+                    "Settings", [settings_table({"network": name}, self.hardware)], folded=True
+                ),
+            ]
+            write_report(path, name, [f"{self._title}. {self.findings}"], sections)
+
+    def timeline(
+        self, path: FilePath | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
         """What each layer's multipliers and buses do during one sample, in each construction."""
+        from selfdual.views.folded_timeline import draw
+
         panels = [
             Panel(name, self.plans[name], cost.multipliers, cost.ticks_per_sample)
             for name, cost in self.constructions.items()
         ]
-        return drawing.folded_timeline(self.network.name, panels, path)
+        return Drawing(path, figsize, ax).of(draw, self.network.name, panels)
 
     def to_json(self) -> dict[str, Any]:
         return {
             "network": self.network.name,
             "passed": self.passed,
             "run": False,
+            "findings": self.findings,
             "device": self.folding.device,
             "constructions": {name: folded_json(x) for name, x in self.constructions.items()},
             "notes": list(self.notes),
         }
 
-    def blocks(self) -> list[Block]:
-        title = f"{self.network.name} folded onto {self.folding.title}"
-        return [f"{title}, in {self.hardware.numbers.title}", self.table(), *self.notes]
+    def blocks(self, full: bool = False) -> list[Block]:
+        """It has no more rows to give in `full`."""
+        return [self._title, self.findings, self.table(), *self.notes]
+
+    @property
+    def _title(self) -> str:
+        numbers = self.hardware.numbers.title
+        return f"{self.network.name} folded onto {self.folding.title}, in {numbers}"
 
 
 def compare_folded(

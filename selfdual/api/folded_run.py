@@ -14,13 +14,14 @@ from selfdual.folding.passes import Plan
 from selfdual.folding.settings import Folding
 from selfdual.timing.schedule import Schedule
 from selfdual.training.losses import LossSource
-from selfdual.views import drawing
+from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.views.folded_activity import Panel
 from selfdual.views.folded_tables import cost_table, folded_json
 from selfdual.views.recording import Patterns, TickRange
 from selfdual.views.tables import Block
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from selfdual.rtl.folded.fitting import FoldedCost
@@ -43,7 +44,7 @@ class FoldedRun(Run):
         """Steps, traces, waveforms and reports are all made from it."""
         refuse_unrolled("This view")
 
-    def schematic(self, path: FilePath | None = None) -> Figure:
+    def schematic(self, path: FilePath | None = None, **_: Any) -> Figure:
         refuse_unrolled("A schematic")
 
     def timeline(
@@ -52,8 +53,12 @@ class FoldedRun(Run):
         *,
         signals: Patterns = (),
         ticks: TickRange | None = None,
+        figsize: FigureSize = None,
+        ax: Axes | None = None,
     ) -> Figure:
         """What each layer's multipliers and buses do during one sample."""
+        from selfdual.views.folded_timeline import draw
+
         if signals or ticks:
             refuse_unrolled("A choice of signals or ticks")
         construction, forward_only = (
@@ -61,7 +66,7 @@ class FoldedRun(Run):
             self.job.evaluator is None,
         )
         panel = Panel(construction, self.plan, self.folded.multipliers, self.interval, forward_only)
-        return drawing.folded_timeline(self.netlist.name, [panel], path)
+        return Drawing(path, figsize, ax).of(draw, self.netlist.name, [panel])
 
     def to_json(self) -> dict[str, Any]:
         unrolled = dict.fromkeys(("forward_ticks", "stored_values", "storage_depth"))

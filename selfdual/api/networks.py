@@ -15,13 +15,14 @@ from selfdual.netlist.netlist import Netlist
 from selfdual.rules.rule import Rule
 from selfdual.training import saved
 from selfdual.training.trained import recipe_of
-from selfdual.views import drawing
+from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.wiring.circuit import Circuit
 from selfdual.wiring.constructions import ConstructionSource
 from selfdual.wiring.pruning import Pruning
 from selfdual.wiring.wired import Wiring
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 type Network = describing.NetworkSource
@@ -74,18 +75,19 @@ def schematic(
     path: FilePath | None = None,
     *,
     construction: ConstructionSource | None = None,
+    figsize: FigureSize = None,
+    ax: Axes | None = None,
 ) -> Figure:
     """Draw every element and link of a small circuit, or the layers of a large one.
 
-    `path` is a .png, .svg or .pdf file to save it in.
+    `path` is a .png, .svg or .pdf file to save it in. `figsize` and `ax` are as for `Run.timeline`.
     """
-    if not isinstance(network, Circuit):
-        chip = recipe_of(network := load(network)).with_chip({"construction": construction})
-        if is_large(network, chip.hardware):
-            return drawing.schematic(
-                [sampled(chip.chip(network).wiring, chip.hardware.delay)], path
-            )
-    return drawing.schematic([chip_of(network, {"construction": construction}).circuit], path)
+    from selfdual.views.schematic import draw
+
+    drawing, chip = Drawing(path, figsize, ax), chip_of(network, {"construction": construction})
+    if not chip.wiring.built and is_large(chip.netlist, chip.hardware):
+        return drawing.of(draw, [sampled(chip.wiring, chip.hardware.delay)])
+    return drawing.of(draw, [chip.circuit])
 
 
 def chip_of(network: Network | Circuit, options: ChipOptions) -> Chip:

@@ -1,6 +1,7 @@
 """The result of training."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from selfdual.api.samples import Samples
@@ -14,13 +15,19 @@ from selfdual.training.advice import Trial
 from selfdual.training.costs import Costs
 from selfdual.training.diagnosis import LayerDiagnosis
 from selfdual.training.loop import Scores
+from selfdual.training.ranges import Range, Ranges
 from selfdual.training.settings import Recipe
 from selfdual.training.trained import TrainedNetwork
-from selfdual.views.destinations import check_destination
+from selfdual.views.cost_tables import with_meanings
+from selfdual.views.destinations import write_text
+from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.views.folded_tables import cost_table, folded_json
+from selfdual.views.meanings import TRAINING
 from selfdual.views.tables import Block, Printable, Table
+from selfdual.wiring.constructions import construction_of
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
     from selfdual.rtl.folded.fitting import FoldedCost
@@ -44,6 +51,7 @@ class Training(Printable):
     test_rows: Rows  # the numbers of the rows that were held out
     validation_rows: Rows  # and of the training rows that were set aside
     notes: tuple[str, ...]
+    _ranges: Ranges
     folded: FoldedCost | None = None
 
     @property
@@ -106,12 +114,56 @@ class Training(Printable):
         settings = recipe.evaluator, recipe.optimiser, recipe.used_batch
         return code_for(TrainingJob(recipe.chip(self.network), *settings))
 
-    def plot(self, path: FilePath | None = None) -> Figure:
-        """The learning curve, also saved if a path is given."""
-        from selfdual.views.curve import learning_curve
+    @cached_property
+    def ranges(self) -> list[Range]:
+        """The sizes of each layer's signals, gradients and weights, with their formats."""
+        return self._ranges.found()
 
-        check_destination(path, "plot")
-        return learning_curve(self.history, f"{self.network.name}, {self._chip()}").saved(path)
+    def plot(
+        self, path: FilePath | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
+        """The learning curve, also saved if a path is given."""
+        from selfdual.views.curve import draw
+
+        title = f"{self.network.name}, {self._chip()}"
+        return Drawing(path, figsize, ax).of(draw, (self.start, *self.history), title)
+
+    def plot_ranges(
+        self, path: FilePath | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
+        from selfdual.views.ranges import draw
+
+        return Drawing(path, figsize, ax).of(
+            draw, self.ranges, f"{self.network.name}, {self._chip()}"
+        )
+
+    def to_csv(self, path: FilePath) -> None:
+        """Write the history, with a row for each point."""
+        points = self.start, *self.history
+        names = [*dict.fromkeys(name for point in points for name in point)]
+        write_text(path, "table", Table(names, [[*map(x.get, names)] for x in points]).csv())
+
+    def report(self, path: FilePath) -> None:
+        """Write one offline HTML file with the curve, the values' ranges, diagnosis and costs."""
+        from selfdual.views import training_page as page
+        from selfdual.views.pages import constructions_section
+        from selfdual.views.report import Section, page_for, settings_table, write_report
+
+        recipe = self.recipe
+        settings = recipe.model_dump(include={"seed", "epochs", "batch", "test_share", "scale"})
+        with page_for(path):
+            sections = [
+                page.learning_section((self.start, *self.history), self._learning()),
+                page.ranges_section(self.ranges, self._format_table()),
+                page.diagnosis_section([self._diagnosis(), *self._trial_table()]),
+                Section("Cost", self._costs(explained=True)),
+                constructions_section([construction_of(recipe.construction)]),
+                Section("Notes", self.notes),
+                Section("Settings", [settings_table(settings, recipe.hardware)], folded=True),
+            ]
+            write_report(
+                path, self.network.name, [self._finding(), self._title()], sections, self.advice
+            )
 
     def to_json(self) -> dict[str, Any]:
         recipe = self.recipe
@@ -149,41 +201,66 @@ class Training(Printable):
         }
 
     def blocks(self) -> list[Block]:
-        recipe, costs, scores = self.recipe, self.costs, self.scores
-        losses = " + ".join(dict.fromkeys(term.name.replace("_", "-") for term in recipe.losses))
-        title = (
-            f"{self.network.name}, {self._chip()}, on the {self.engine} engine: "
-            f"{self.epochs:,} epoch{'s' * (self.epochs > 1)} of {recipe.optimiser.name} on "
-            f"{losses}, rate {recipe.optimiser.rate:g}, batch {recipe.used_batch:,}."
-        )
-        names = [name.removeprefix("train_") for name in scores if name.startswith("train_")]
-        learning = [(name, scores[f"train_{name}"], scores.get(f"test_{name}")) for name in names]
-        spent = [
-            ("samples", self.samples),
-            ("simulated ticks", costs.ticks),
-            *[("  between a batch's samples", costs.interval)] * (recipe.used_batch > 1),
-            ("links", costs.links),
-            ("stored values", costs.stored_values),
-            *[("  and in the optimiser", costs.optimiser_values)] * (costs.optimiser_values > 0),
-            ("seconds of training", round(self.train_seconds, 3)),
-        ]
-        layers = [
-            (layer, count, lost and round(100 * lost, 1), angle and round(angle, 2))
-            for layer, (count, lost, angle) in self.diagnosis.items()
-        ]
-        held_out = f"held out ({len(self.test_rows):,} rows)"
         return [
-            title,
-            Table(("", "training", held_out), learning),
-            *self._course(),
-            Table(("cost", ""), [row for row in spent if row[1] is not None]),
-            *([cost_table({"folded": self.folded})] if self.folded else []),
+            self._title(),
+            *self._learning(),
+            *self._costs(),
             *self._format_table(),
-            Table(("layer", "saturations", "updates rounded to 0, %", "gradient angle, °"), layers),
+            self._diagnosis(),
             *self.notes,
             *self._trial_table(),
             *filter(None, [self.advice]),
         ]
+
+    def _title(self) -> str:
+        recipe = self.recipe
+        losses = " + ".join(dict.fromkeys(term.name.replace("_", "-") for term in recipe.losses))
+        return (
+            f"{self.network.name}, {self._chip()}, on the {self.engine} engine: "
+            f"{self.epochs:,} epoch{'s' * (self.epochs > 1)} of {recipe.optimiser.name} on "
+            f"{losses}, rate {recipe.optimiser.rate:g}, batch {recipe.used_batch:,}."
+        )
+
+    def _finding(self) -> str:
+        key, rows = ("test", "held-out") if len(self.test_rows) else ("train", "training")
+        name = next(x for x in ("accuracy", "r2", "loss") if f"{key}_{x}" in self.kept)
+        first, last = (
+            format(x[f"{key}_{name}"], ".1%" if name == "accuracy" else ".3g")
+            for x in (self.start, self.kept)
+        )
+        return f"On the simulated chip, the {rows} {name} went from {first} to {last}."
+
+    def _learning(self) -> list[Block]:
+        scores = self.scores
+        names = [name.removeprefix("train_") for name in scores if name.startswith("train_")]
+        rows = [(name, scores[f"train_{name}"], scores.get(f"test_{name}")) for name in names]
+        held_out = f"held out ({len(self.test_rows):,} rows)"
+        return [Table(("", "training", held_out), rows), *self._course()]
+
+    def _costs(self, explained: bool = False) -> list[Block]:
+        costs = self.costs
+        figures = costs._asdict() | {
+            "samples": self.samples,
+            "interval": costs.interval if self.recipe.used_batch > 1 else None,
+            "optimiser_values": costs.optimiser_values or None,
+            "train_seconds": round(self.train_seconds, 3),
+        }
+        rows = [
+            (x.label, figures[key], x.meaning)
+            for key, x in TRAINING.items()
+            if figures[key] is not None
+        ]
+        folded = [cost_table({"folded": self.folded}, explained)] if self.folded else []
+        return [with_meanings(Table(("cost", ""), rows), explained), *folded]
+
+    def _diagnosis(self) -> Table:
+        layers = [
+            (layer, count, lost and round(100 * lost, 1), angle and round(angle, 2))
+            for layer, (count, lost, angle) in self.diagnosis.items()
+        ]
+        return Table(
+            ("layer", "saturations", "updates rounded to 0, %", "gradient angle, °"), layers
+        )
 
     def _points(self) -> dict[str, Scores]:
         return {"start": self.start, "best": self.best, "last": self.history[-1]}

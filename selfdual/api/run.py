@@ -16,8 +16,8 @@ from selfdual.hardware.settings import Hardware
 from selfdual.netlist.netlist import Netlist
 from selfdual.timing.hazards import Hazard
 from selfdual.timing.schedule import Schedule
-from selfdual.views import drawing
 from selfdual.views.destinations import check_destination
+from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.views.recording import Patterns, Recording, TickRange
 from selfdual.views.steps import steps_table
 from selfdual.views.tables import Block, Printable, Table
@@ -26,6 +26,7 @@ from selfdual.views.traces import Traces, Waveform
 from selfdual.wiring.circuit import Circuit
 
 if TYPE_CHECKING:  # matplotlib, jinja2 and pyvcd are imported only when they are used
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 MOST_LINKS_TOLD = 200_000
@@ -40,7 +41,7 @@ class Run(Printable):
     engine: str
     interval: int  # ticks from one sample's start to the next's
     notes: tuple[str, ...] = ()
-    hazard: Hazard | None = None  # only on the run that a HazardError carries
+    hazard: Hazard | None = None  # only on the run that a HazardError carries; see its notes
     drawn: tuple[str, ...] = ()  # the inputs that were not given
 
     @property
@@ -135,6 +136,8 @@ class Run(Printable):
         *,
         signals: Patterns = (),
         ticks: TickRange | None = None,
+        figsize: FigureSize = None,
+        ax: Axes | None = None,
     ) -> Figure:
         """A row for each link and element, or for groups of them where there are many.
 
@@ -142,12 +145,22 @@ class Run(Printable):
             path: a .png, .svg or .pdf file to save it in.
             signals: name patterns of the links to show; by default all.
             ticks: the first and last tick to show; by default the first six samples.
+            figsize: a width in inches, or a width and a height.
+            ax: matplotlib axes in whose place to draw.
         """
-        return drawing.timeline(self.netlist.name, [self.recording], path, signals, ticks)
+        from selfdual.views.timeline import choices, draw
 
-    def schematic(self, path: FilePath | None = None) -> Figure:
+        return Drawing(path, figsize, ax).of(
+            draw, self.netlist.name, [choices(self.recording, signals, ticks)]
+        )
+
+    def schematic(
+        self, path: FilePath | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
         """Every element and link of a small circuit, or the layers of a large one."""
-        return drawing.schematic([self.circuit], path)
+        from selfdual.views.schematic import draw
+
+        return Drawing(path, figsize, ax).of(draw, [self.circuit])
 
     def traces(self, signals: Patterns = ()) -> dict[str, dict[str, Waveform]]:
         """Each sample's ticks and value, by link and role: `traces["tanh.x"]["backward"].values`.
@@ -172,10 +185,15 @@ class Run(Printable):
         self, path: FilePath, *, signals: Patterns = (), ticks: TickRange | None = None
     ) -> None:
         """Write one offline HTML page. `signals` and `ticks` are for its timeline."""
-        from selfdual.views.pages import run_page
+        from selfdual.views.pages import run_sections
+        from selfdual.views.report import page_for, write_report
 
-        shown = self.recording, self.blocks(), self.steps
-        run_page(path, self.job, self.trace, self.engine, *shown, signals, ticks)
+        with page_for(path):
+            lead, *results = self.blocks()
+            shown = self.recording, results, self.steps, signals, ticks
+            sections = run_sections(self.job, self.trace, self.engine, *shown)
+            alarm = self.notes[0] if self.hazard else None
+            write_report(path, self.netlist.name, [str(lead)], sections, alarm)
 
     @property
     def recording(self) -> Recording:

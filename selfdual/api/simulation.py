@@ -38,7 +38,8 @@ from selfdual.memory import memory_limit
 from selfdual.netlist.netlist import Netlist
 from selfdual.rules.evaluators import plain_among
 from selfdual.rules.losses import OF_SCORES, Evaluator, given, squared_error
-from selfdual.timing.hazards import Clash, Hazard, Overlap
+from selfdual.timing.hazards import Hazard, Overlap
+from selfdual.timing.meetings import meeting, remedy
 from selfdual.timing.schedule import LAST_TICK
 from selfdual.training.losses import LossSource, chosen_terms, evaluator_of
 from selfdual.training.trained import GradientNetwork, TrainedNetwork, recipe_of
@@ -262,15 +263,13 @@ def _hazard_error(job: Job, engine: str, hazard: Hazard) -> HazardError:
     )
     trace = engine_named(engine).run(calm)
     interval = job.interval or trace.schedule.one_at_a_time(chip.hardware.delay)
-    safe = Overlap(trace.schedule, chip.hardware).nearest_safe(interval, len(job.inputs))
     first, second = hazard.samples
     what = ("link", "element", "register")[hazard.kind]
     who = f"sample {first}'s two waves" if first == second else f"samples {first} and {second}"
-    if safe is None:
-        remedy = "No interval is safe: shorten `turnaround`, or lengthen `evaluate`."
-    else:
-        remedy = f"The nearest safe interval is {safe:,}."
-        remedy += " Or raise the storage's `depth`." * (hazard.kind is Clash.OVERWRITTEN_STORAGE)
+    met = meeting(trace.schedule, hazard, interval, chip.hardware.delay.turnaround)
+    told = remedy(Overlap(trace.schedule, chip.hardware), hazard, interval, len(job.inputs))
     place = f"{what} '{hazard.place(chip.circuit)}'"
-    message = f"Hazard at tick {hazard.tick:,}: {hazard.kind} at {place}, between {who}. {remedy}"
-    return HazardError(message, Run(job, trace, engine, interval, hazard=hazard))
+    message = (
+        f"Hazard at tick {hazard.tick:,}: {hazard.kind} at {place}, between {who}. {met} {told}"
+    )
+    return HazardError(message, Run(job, trace, engine, interval, (message,), hazard))

@@ -31,6 +31,7 @@ from selfdual.training.loop import Loop, Progress, beginning, has_ended
 from selfdual.training.placing import Bits, BitsSource
 from selfdual.training.plan import TrainingPlan
 from selfdual.training.planning import freezing, make_plan
+from selfdual.training.ranges import ROWS, Ranges, job_in_float
 from selfdual.training.run_folder import run_folder
 from selfdual.training.scores import Metric, check_metrics
 from selfdual.training.settings import Recipe, TrainingOptions
@@ -178,6 +179,7 @@ def train(
         plan.row_numbers[plan.rows.test],
         plan.row_numbers[plan.rows.validation],
         notes,
+        Ranges(job_in_float(plan, plan.chip.arithmetic.decode(state.weights), ROWS), plan.chip),
         folded,
     )
 

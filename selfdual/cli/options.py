@@ -24,6 +24,7 @@ from selfdual.signatures import parameters_of
 from selfdual.training.run_folder import to_resume
 from selfdual.training.trained import recipe_of
 from selfdual.views.destinations import check_destination
+from selfdual.views.drawing import size_of
 from selfdual.views.tables import shown
 from selfdual.wiring.constructions import BUILT_IN
 
@@ -36,6 +37,7 @@ WRITTEN = {
     "report": "report",
     "vcd": "waveform",
     "csv": "table",
+    "latex": "LaTeX table",
     "onnx": "model",
 }
 
@@ -75,7 +77,7 @@ def network(required: bool = True, notes: bool = True) -> Callable[[Command], Co
             network: str | None, activation: str | None, input_shape: tuple[str, ...], **others: Any
         ) -> Any:
             context = click.get_current_context()
-            _check_files(context.params)
+            check_files(context.params)
             shapes = {"input_shape": read_shapes(input_shape)} if input_shape else {}
             if network is None:
                 if activation or input_shape:
@@ -96,8 +98,10 @@ def network(required: bool = True, notes: bool = True) -> Callable[[Command], Co
     return decorate
 
 
-def _check_files(given: Mapping[str, Any]) -> None:
+def check_files(given: Mapping[str, Any]) -> None:
     """No file that is written may be one that the command reads, or writes for another option."""
+    if given.get("figsize") and not (given.get("plot") or given.get("schematic")):
+        raise InputError("--figsize applies to a picture. Ask for one, as with --plot.")
     paths = {name: text for name, text in given.items() if isinstance(text, str)}
     for option in filter(paths.__contains__, WRITTEN):
         check_destination(given[option], WRITTEN[option])
@@ -199,11 +203,23 @@ decimal = click.option(
     type=click.Choice(["point", "comma"], case_sensitive=False),
     help="A table's decimal sign, where that is unclear.",
 )
+figsize = click.option(
+    "--figsize",
+    metavar="W[,H]",
+    callback=lambda _, __, text: text and size_of([*map(click.FLOAT, text.split(","))]),
+    help="A picture's size in inches, such as 3.4 for a column.",
+)
+latex = click.option("--latex", metavar="FILE.tex", help="Write the printed tables for LaTeX.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
 
 
 def show(result: HasJson, as_json: bool) -> None:
     click.echo(json_text(result.to_json()) if as_json else result)
+
+
+def files_in(settings: dict[str, Any]) -> dict[str, str | None]:
+    """Takes the options that name a file to write out of a command's settings."""
+    return {name: settings.pop(name) for name in WRITTEN if name in settings}
 
 
 def write(result: Any, files: Mapping[str, str | None], **choices: Any) -> None:
@@ -213,7 +229,10 @@ def write(result: Any, files: Mapping[str, str | None], **choices: Any) -> None:
     """
     for option, path in files.items():
         if path:
-            method = getattr(result, {"plot": "timeline", "csv": "to_csv"}.get(option, option))
+            names = {"plot": "plot" if hasattr(result, "plot") else "timeline"}
+            method = getattr(
+                result, (names | {"csv": "to_csv", "latex": "to_latex"}).get(option, option)
+            )
             taken = parameters_of(method)
             method(path, **{name: each for name, each in choices.items() if name in taken})
             click.echo(f"Wrote {shown(path)}", err=True)

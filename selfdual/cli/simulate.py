@@ -10,6 +10,7 @@ from selfdual.cli import options
 from selfdual.data.tables import Reading
 from selfdual.errors import InputError, unknown
 from selfdual.netlist.netlist import Netlist
+from selfdual.views.drawing import FigureSize
 from selfdual.views.recording import TickRange, check_window, chosen_inlets
 from selfdual.views.traces import traced_inlets
 from selfdual.wiring.circuit import Circuit
@@ -57,6 +58,7 @@ MOST_PROBED = 64
 @click.option(
     "--ticks", metavar="FIRST:LAST", help="The ticks to draw.  [default: the first six samples]"
 )
+@options.figsize
 @options.construction()
 @options.prune
 @options.hardware
@@ -79,7 +81,7 @@ def command(
     options.refuse_if_folded(
         "interval", "steps", "schematic", "report", "vcd", "csv", "signals", "ticks"
     )
-    files = {name: settings.pop(name) for name in options.WRITTEN if name in settings}
+    files, figsize = options.files_in(settings), settings.pop("figsize")
     window = None if ticks is None else _window(ticks)
     if window and not (files["plot"] or files["report"]):
         raise InputError("--ticks applies to a timeline. Add --plot or --report.")
@@ -101,10 +103,10 @@ def command(
         run = simulate(network, given, construction=construction, prune=prune, **settings)
     except HazardError as error:
         if error.run:
-            _write(error.run, files, signals, window)
+            _write(error.run, files, signals, window, figsize)
         raise
     told = run.steps() if steps else None
-    _write(run, files, signals, window)
+    _write(run, files, signals, window, figsize)
     if as_json:
         content = run.to_json()
         if told:
@@ -151,11 +153,15 @@ def _probes(circuit: Circuit, signals: tuple[str, ...], traced: bool) -> tuple[s
 
 
 def _write(
-    run: Run, files: dict[str, str | None], signals: tuple[str, ...], window: TickRange | None
+    run: Run,
+    files: dict[str, str | None],
+    signals: tuple[str, ...],
+    window: TickRange | None,
+    figsize: FigureSize,
 ) -> None:
     if window:  # ticks outside the run are refused before any file is written
         run.recording.drawn(window)
-    options.write(run, files, signals=signals, ticks=window)
+    options.write(run, files, signals=signals, ticks=window, figsize=figsize)
 
 
 def _numbers(text: str) -> list[float] | None:

@@ -110,6 +110,10 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
 @click.option("--resume", is_flag=True, help="Go on with the run in DIR.")
 @click.option("--overwrite", is_flag=True, help="Replace the run in DIR.")
 @click.option("--plot", metavar="FILE", help="Draw the learning curve: .png, .svg or .pdf.")
+@click.option("--report", metavar="FILE.html", help="Write one page with the curve and diagnosis.")
+@click.option("--csv", metavar="FILE.csv", help="Write the scores after each epoch.")
+@options.latex
+@options.figsize
 @options.construction()
 @options.prune
 @options.hardware
@@ -121,7 +125,7 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
 @options.folding
 @options.engine
 @options.as_json
-def command(plot: str | None, as_json: bool, **settings: Any) -> None:
+def command(as_json: bool, **settings: Any) -> None:
     """Learn from DATA on the simulated chip.
 
     DATA is a table (CSV, TSV, Parquet), an .npz file that holds x and y, or digits, iris, wine or
@@ -130,7 +134,9 @@ def command(plot: str | None, as_json: bool, **settings: Any) -> None:
     settings["auxiliary"] = settings["auxiliary"] or None
     own = (text.rpartition("=") for text in settings["regulariser"])
     settings["regulariser"] = {layer or "*": name for layer, _, name in own} or None
+    files, figsize = options.files_in(settings), settings.pop("figsize")
     training = train(**settings)
-    options.show(training, as_json)
-    if plot:
-        training.plot(plot)
+    try:
+        options.write(training, files, figsize=figsize)
+    finally:  # a long run's result is not to be lost for a picture
+        options.show(training, as_json)

@@ -37,6 +37,7 @@ class Cost:
     critical_path_links: int
     critical_path: list[Hop]  # its first MOST_HOPS_NAMED
     least_interval: int | None
+    samples_per_1000_ticks: float | None
     stored_values_at_interval: int | None
     stored_bits_at_interval: int | None
     depth_at_interval: int | None
@@ -77,6 +78,7 @@ def cost_of(ticks: Schedule, path: CriticalPath, hardware: Hardware, whole: int 
         critical_path_links=path.links,
         critical_path=path.hops,
         least_interval=least,
+        samples_per_1000_ticks=least and 1000 / least,
         stored_values_at_interval=streaming and streaming.values,
         stored_bits_at_interval=least and stored_bits(ticks, formats, least),
         depth_at_interval=streaming and streaming.depth,

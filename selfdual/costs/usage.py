@@ -24,5 +24,6 @@ def parameter_links(schedule: Schedule) -> int:
     """The links that carry only a parameter, or only the gradient that returns along one."""
     circuit = schedule.circuit
     held = (schedule.arrival[circuit.source] == HELD) * circuit.inlet_copies
-    returning = (circuit.backward_inlet >= 0) & (circuit.forward_inlet >= 0) & ~circuit.two_way
-    return int(held.sum()) + weighed(returning, held[circuit.forward_inlet])
+    forward, backward = circuit.pairs or (circuit.forward_inlet, circuit.backward_inlet)
+    returning = (backward >= 0) & (forward >= 0) & (circuit.links_of(backward) == backward)
+    return int(held.sum()) + weighed(returning, held[forward])

@@ -2,15 +2,17 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from selfdual.errors import InputError, unknown
-from selfdual.files import FilePath, replacing
+from selfdual.files import FilePath
 from selfdual.sweeps.commands import FAILED, OK
 from selfdual.sweeps.folder import MEAN_PLOT, PARETO_PLOT, TABLE, check_folder
 from selfdual.sweeps.plan import Plan
+from selfdual.views.destinations import write_text
+from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.views.spreads import (
     Contest,
     Panel,
@@ -24,12 +26,13 @@ from selfdual.views.spreads import (
 from selfdual.views.tables import Block, Printable, Table
 
 if TYPE_CHECKING:
-    from selfdual.views.pictures import Picture
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 ROWS_PRINTED = 60
 CAUSES_PRINTED = 5
 MOST_PANELS = 12
-MORE_IS_BETTER = ("accuracy", "utilisation", "saved")
+MORE_IS_BETTER = ("accuracy", "utilisation", "saved", "r2", "per_1000_ticks", "fits")
 
 
 @dataclass(frozen=True, repr=False)
@@ -68,10 +71,16 @@ class Sweep(Printable):
             for i in contest.front
         ]
 
-    def plot(self, x: str | None = None, y: str | None = None) -> Picture:
+    def plot(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        figsize: FigureSize = None,
+        ax: Axes | None = None,
+    ) -> Figure:
         """A figure's mean and spread against a key, with a panel for each case and data set."""
-        from selfdual.views.pictures import styled
-        from selfdual.views.sweeps import mean_plot
+        from selfdual.views.sweeps import draw
 
         x, y = x or self.plan.plot.x, self._figure(y)
         if x and x not in self.plan.keys:
@@ -86,25 +95,53 @@ class Sweep(Printable):
             title = label_of({key: rows[0][key] for key in differing if key not in keys})
             keys = list(dict.fromkeys([*keys, along]))
             panels.append(Panel(title, along, [spread(g, keys, y) for g in grouped(rows, keys)]))
-        with styled():
-            return mean_plot(panels, y)
+        return Drawing(None, figsize, ax).of(draw, panels, y)
 
-    def plot_front(self, y: str | None = None) -> Picture:
+    def plot_front(
+        self, y: str | None = None, *, figsize: FigureSize = None, ax: Axes | None = None
+    ) -> Figure:
         """A figure's mean against wires, with the Pareto front."""
-        from selfdual.views.pictures import styled
-        from selfdual.views.sweeps import pareto_plot
+        from selfdual.views.sweeps import draw
 
         y = self._figure(y)
-        with styled():
-            return pareto_plot(self._contests(y)[:MOST_PANELS], y)
+        return Drawing(None, figsize, ax).of(draw, self._contests(y)[:MOST_PANELS], y)
 
     def save(self, folder: FilePath) -> None:
         """Write table.csv, mean.png and pareto.png."""
+        from selfdual.views.pictures import saved
+
         check_folder(folder, self.plan.files)
-        with replacing(Path(folder, TABLE)) as scratch:
-            scratch.write_text(self.table().csv(), "utf-8")
-        self.plot().saved(Path(folder, MEAN_PLOT))
-        self.plot_front().saved(Path(folder, PARETO_PLOT))
+        self.to_csv(Path(folder, TABLE))
+        saved(self.plot(), Path(folder, MEAN_PLOT))
+        saved(self.plot_front(), Path(folder, PARETO_PLOT))
+
+    def to_csv(self, path: FilePath) -> None:
+        write_text(path, "table", self.table().csv())
+
+    def report(self, path: FilePath) -> None:
+        """Write one offline HTML file with the best trade-offs, both plots and the table."""
+        from selfdual.views.report import Section, page_for, write_report
+        from selfdual.views.sweep_page import fronts_section, lead
+
+        y, keys = self._figure(None), varying(self.rows, self.plan.keys)
+        same = [(key, str(self.rows[0][key])) for key in self.plan.keys if key not in keys]
+        table, *notes = replace(self, folder=None, reused=0).blocks()
+        with page_for(path):
+            sections = [
+                fronts_section(self._contests(y), y, self.plot_front()),
+                Section("All settings", [self.plot(), table, *notes]),
+                Section("The same for all points", [Table(("setting", "value"), same)]),
+                Section("Every point", [self.table()], folded=True),
+            ]
+            told = lead(self._contests(y), y)
+            alarm = None if self.passed else "Some points failed. Their causes are given below."
+            write_report(
+                path,
+                f"A sweep of {len(self.rows):,} runs of {self.plan.name}",
+                told,
+                sections,
+                alarm,
+            )
 
     def blocks(self) -> list[Block]:
         keys = varying(self.rows, self._keys) or ["network"]

@@ -36,7 +36,7 @@ def digests_of(plan: TrainingPlan, earlier: Collection[str] = ()) -> dict[str, s
     if OPTIMISER in earlier or any(updating.values()):
         found[OPTIMISER] = digest([updating])
     if isinstance(own := plan.recipe.construction, Construction):
-        found["another construction"] = digest([own.data(netlist)])
+        found["another construction"] = digest([own.data(netlist) | {"meaning": ""}])
     return found | {
         "other frozen parameters": digest(sorted(netlist.frozen)),
         "other data": digest(plan.inputs, plan.targets),

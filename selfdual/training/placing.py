@@ -8,20 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from selfdual.engines.chip import Chip
-from selfdual.engines.job import Job
 from selfdual.errors import InputError, notice
 from selfdual.graph.arrays import Floats, unflatten
 from selfdual.graph.formats import Formats, layer_of
-from selfdual.graph.nodes import Basic, Node
+from selfdual.graph.nodes import Basic
 from selfdual.hardware.fixed import MOST_BITS, Format
 from selfdual.hardware.settings import EXACT, FORMATS, Hardware
-from selfdual.rules.expression import Op
-from selfdual.rules.rule import Rule
-from selfdual.training.order import spread
 from selfdual.training.plan import TrainingPlan
+from selfdual.training.ranges import job_in_float, values_in
 from selfdual.training.trials import Trials
-from selfdual.wiring.wired import Wiring
 
 type BitsSource = int | str | Sequence[int]
 
@@ -151,38 +146,14 @@ def _values(
     plan: TrainingPlan, weights: Floats, with_weights: bool
 ) -> Iterator[tuple[str, str, Floats]]:
     """Each layer's signals, gradients and weights, in parts."""
-    from selfdual.engines.compiled import inner_values
-
     netlist, graph = plan.netlist, plan.netlist.structure.graph
-    rows, layers = spread(plan.rows.training, ROWS), netlist.parameter_layers
-    yield from ((layers[n], "weights", x) for n, x in netlist.named_parameters(weights).items())
-    given = {  # these are known for all the training rows
+    yield from values_in(job_in_float(plan, weights, ROWS), with_weights)
+    given: dict[Any, dict[str, Floats]] = {  # these are known for all the training rows
         part: unflatten(np.abs(each[plan.rows.training]).max(axis=0), shapes)
         for part, each, shapes in (
             (Basic.input, plan.inputs, netlist.inputs),
             (Basic.output, plan.targets, netlist.outputs),
         )
     }
-    job = Job(
-        Chip(Wiring(netlist, plan.wiring.construction)), weights, plan.inputs[rows], plan.targets[rows], plan.scorer.evaluator
-    )
-    for signals, gradients in inner_values(job):
-        for number, node in enumerate(graph.nodes):
-            layer, own = layer_of(graph, node), slice(node.start, node.start + node.size)
-            if node.group.part is Basic.parameter:
-                yield from [(layer, "gradients", gradients[0, own])] * with_weights
-            elif graph.readers[number].any():
-                yield layer, "gradients", gradients[:, own]
-                yield layer, "signals", signals[:, own]
-                yield from ((layer, "signals", each) for each in _slopes(node, signals))
-            if node.group.part in given:
-                yield layer, "signals", given[node.group.part][node.group.name]
-
-
-def _slopes(node: Node, signals: Floats) -> Iterator[Floats]:
-    """A converter's derivatives have its layer's format too."""
-    if isinstance(rule := node.group.part, Rule):
-        operands = [signals[:, read.numbers()] for read in node.feeds[0].operands]
-        for slope in (each for each in rule.derivatives if each.value.op is not Op.OPERAND):
-            (found,) = slope.program(*(operands[rule.operands.index(x)] for x in slope.operands))
-            yield np.nan_to_num(found, posinf=0, neginf=0)
+    for node in (node for node in graph.nodes if node.group.part in given):
+        yield layer_of(graph, node), "signals", given[node.group.part][node.group.name]

@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from selfdual.costs.counts import TWO_WAY
 from selfdual.views import pictures
-from selfdual.views.pictures import ROLE_COLOURS, Picture, inches, label
+from selfdual.views.pictures import ROLE_COLOURS, Picture, inches, label, role_colour
 from selfdual.views.tables import shown
 
-MOST_BARS, LONGEST_NAME = 10, 20
+MOST_BARS, LONGEST_NAME = 10, 32
 WIDTH = 3.9  # inches
 BAR_COLOUR = "#7d8fa8"
 
@@ -18,10 +20,13 @@ BAR_COLOUR = "#7d8fa8"
 type Bars = Mapping[str, int | Mapping[str, int] | None]
 
 
-def charts(titled: Mapping[str, Bars]) -> list[Picture]:
+def charts(titled: Mapping[str, Bars]) -> list[Figure]:
     """A chart for each title, all with their bars in line."""
     names = (label(name, LONGEST_NAME) for bars in titled.values() for name in _shown_names(bars))
-    left, figures = max(map(inches, names), default=0) + 0.1, []
+    left, figures = (
+        max((inches(name, pictures.TEXT) for name in names), default=0) + 0.1,
+        list[Figure](),
+    )
     with pictures.styled():
         for title, bars in titled.items():
             stacked = any(isinstance(bar, Mapping) and len(bar) > 1 for bar in bars.values())
@@ -48,19 +53,23 @@ def _chart(axes: Axes, title: str, bars: Bars, stacked: bool) -> None:
     for row, (name, lengths) in enumerate(parts.items()):
         left = 0
         for role, length in lengths.items():
-            axes.barh(row, length, 0.68, left, color=ROLE_COLOURS.get(role, BAR_COLOUR))
+            axes.barh(row, length, 0.68, left, color=role_colour(role) if role else BAR_COLOUR)
             left += length
         total = "none" if bars[name] is None else shown(left)
         axes.text(left + longest * 0.025, row, total, va="center_baseline")
     title += f" (largest {MOST_BARS})" * (len(parts) < len(bars))
     axes.set_title(title, loc="left", size=pictures.TITLE, weight="bold")
     axes.set_yticks(range(len(parts)), [label(name, LONGEST_NAME) for name in parts])
-    axes.set(xticks=[], xlim=(0, longest * (1.08 + inches(shown(longest)) * 0.55)))
+    axes.set(xticks=[], xlim=(0, longest * (1.08 + inches(shown(longest), pictures.TEXT) * 0.55)))
     axes.set_ylim(max(len(parts), 1) - 0.5, -0.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     if stacked:
-        roles = [role for role in ROLE_COLOURS if any(role in each for each in parts.values())]
-        key = [Patch(color=ROLE_COLOURS[role], label=role) for role in roles]
+        roles = [
+            role
+            for role in (TWO_WAY, *ROLE_COLOURS)
+            if any(role in each for each in parts.values())
+        ]
+        key = [Patch(color=role_colour(role), label=role) for role in roles]
         tight: dict[str, Any] = {"columnspacing": 0.9, "handlelength": 0.9, "borderaxespad": 0}
         axes.figure.legend(handles=key, ncols=4, loc="lower right", **tight)

@@ -4,48 +4,34 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from selfdual.costs.cost import Cost
+from selfdual.views.meanings import FIGURES, MEANING, PARTS
 from selfdual.views.repeats import alike_layers
 from selfdual.views.tables import Table
 
 type Costs = Mapping[str, Cost]
 
-SUMMARY = {
-    "links": "links",
-    "links_saved": "links saved by pruning",
-    "parameter_link_share": "share of links for parameters",
-    "wires": "wires (bits and strobes)",
-    "elements": "elements",
-    "units": "arithmetic units",
-    "operations": "operations per sample",
-    "stored_values": "stored values",
-    "stored_parameters": "  of them parameters",
-    "stored_bits": "stored bits",
-    "forward_ticks": "forward ticks",
-    "round_trip_ticks": "round-trip ticks",
-    "critical_path_links": "links on the critical path",
-    "least_interval": "least safe interval",
-    "stored_values_at_interval": "  stored values at it",
-    "depth_at_interval": "  deepest register",
-    "link_utilisation": "  link utilisation",
-    "element_utilisation": "  element utilisation",
-    "gradient_error": "gradient error",
-    "gradient_angle": "angle to the true gradient, °",
-    "hardware_error": "gradient's deviation on this hardware",
-    "engine": "engine",
-}
 FEW_LAYERS = 16
 BREAKDOWNS = {"links": "links_by_role", "elements": "elements_by_kind", "units": "units_by_kind"}
 
 
-def summary_table(costs: Costs) -> Table:
+def summary_table(costs: Costs, full: bool = True, explained: bool = False) -> Table:
     rows: list[Sequence[Any]] = []
-    for field, label in SUMMARY.items():
+    for field, (label, meaning, matters) in FIGURES.items():
         figures = [getattr(cost, field) for cost in costs.values()]
-        if field == "least_interval" or any(figure is not None for figure in figures):
-            rows.append((label, *figures))
-        if field in BREAKDOWNS:
-            rows += [(f"  {key}", *row) for key, row in _breakdown(costs, BREAKDOWNS[field])]
-    return Table(("", *costs), rows)
+        is_known = field == "least_interval" or any(figure is not None for figure in figures)
+        if is_known and (full or matters):
+            rows.append((label, *figures, meaning))
+        if full and field in BREAKDOWNS:
+            for key, row in _breakdown(costs, BREAKDOWNS[field]):
+                rows.append((f"  {key}", *row, PARTS.get(key, "") if field == "links" else ""))
+    return with_meanings(Table(("", *costs), rows), explained)
+
+
+def with_meanings(table: Table, explained: bool) -> Table:
+    """Its rows end in their meanings, which stay only if it is to be `explained`."""
+    if explained:
+        return Table((*table.headers, MEANING), table.rows)
+    return Table(table.headers, [row[:-1] for row in table.rows])
 
 
 def layer_table(costs: Costs) -> Table:

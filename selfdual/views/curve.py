@@ -1,11 +1,13 @@
 """The learning curve."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from selfdual.views.pictures import FAINT, PALETTE, TITLE, Picture, label, styled
+from selfdual.views.pictures import label, series_colour
+from selfdual.views.sheet import Sheet
 
 LINES = {"train_": "training", "test_": "held out"}
 FEW_POINTS = 12
@@ -13,28 +15,32 @@ FEW_POINTS = 12
 type History = Sequence[Mapping[str, float]]
 
 
-def learning_curve(history: History, title: str) -> Picture:
+def draw(sheet: Sheet, history: History, title: str) -> None:
     """A panel for the loss and one for each metric."""
     names = [key.removeprefix("train_") for key in history[-1] if key.startswith("train_")]
-    with styled():
-        picture = Picture(figsize=(3.6 * len(names), 3), layout="constrained")
-        picture.suptitle(label(title, 90), fontsize=TITLE)
-        for place, name in enumerate(names, start=1):
-            _panel(picture.add_subplot(1, len(names), place), history, name)
-        picture.axes[0].legend()
-    return picture
+    panels = sheet.panels(len(names), label(title, 120), (3.4, 2.3))
+    for axes, name in zip(panels, names, strict=True):
+        _panel(axes, history, name)
+    panels[0].legend()
 
 
 def _panel(axes: Axes, history: History, name: str) -> None:
     drawn: list[float] = []
-    for (prefix, rows), colour in zip(LINES.items(), PALETTE, strict=False):
+    for number, (prefix, rows) in enumerate(LINES.items()):
         if points := {p["epoch"]: p[prefix + name] for p in history if prefix + name in p}:
-            marker = "o" * (len(points) <= FEW_POINTS)
-            axes.plot([*points], [*points.values()], label=rows, color=colour, marker=marker)
+            look: dict[str, Any] = {
+                "color": series_colour(number),
+                "marker": "o" * (len(points) <= FEW_POINTS),
+            }
+            axes.plot([*points], [*points.values()], label=rows, **look)
             drawn += points.values()
     if name == "loss" and 0 < 10 * min(drawn) < max(drawn):
         axes.set_yscale("log")
+        axes.yaxis.set_major_locator(
+            LogLocator(subs=(1, 3) if max(drawn) < 1e3 * min(drawn) else (1,))
+        )
+        axes.yaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_minor_formatter(NullFormatter())
     axes.set(xlabel="epoch", ylabel=label(name))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.grid(color=FAINT, linewidth=0.5)
+    axes.grid(True)

@@ -3,13 +3,14 @@
 import os
 
 from selfdual.errors import InputError
-from selfdual.files import FilePath, as_path
+from selfdual.files import FilePath, as_path, replacing
 
 SUFFIXES = {
     "plot": (".png", ".svg", ".pdf"),
     "report": (".html", ".htm"),
     "waveform": (".vcd",),
     "table": (".csv",),
+    "LaTeX table": (".tex",),
     "model": (".onnx",),
 }
 
@@ -27,3 +28,9 @@ def check_destination(path: FilePath | None, view: str) -> None:
         raise InputError(f"Cannot write {path}: it is a folder. Name a file.")
     if not folder.is_dir() or not os.access(folder, os.W_OK):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder. Name another.")
+
+
+def write_text(path: FilePath, view: str, text: str) -> None:
+    check_destination(path, view)
+    with replacing(path) as scratch:
+        scratch.write_text(text, "utf-8")

@@ -1,5 +1,6 @@
 """What a schematic shows: every element and link of a small circuit, or a large one's layers."""
 
+import textwrap
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -50,15 +51,20 @@ class Diagram:
     wires: list[Wire]
     links_by_role: dict[str, int]
     detailed: bool
+    blocks: Diagram | None = None  # for where this one has no room
 
 
 def diagram(circuit: Circuit) -> Diagram:
     wires = _links(circuit) if circuit.links <= MOST_LINKS_DRAWN and not circuit.copies else []
     detailed = 0 < len({wire.reader.level for wire in wires}) <= MOST_LEVELS_DRAWN
-    wires = wires if detailed else _bundles(circuit)
-    nodes = list(dict.fromkeys(node for wire in wires for node in wire[:2]))
-    title = f"{label(circuit.netlist.name, 28)}, {circuit.title}: {circuit.links:,} links"
-    return Diagram(title, nodes, wires, count(circuit).links_by_role, detailed)
+    title = f"{label(circuit.netlist.name)}, {label(circuit.title)}: {circuit.links:,} links"
+    roles, bundles = count(circuit).links_by_role, _bundles(circuit)
+    blocks = Diagram(title, _ends(bundles), bundles, roles, False)
+    return Diagram(title, _ends(wires), wires, roles, True, blocks) if detailed else blocks
+
+
+def _ends(wires: list[Wire]) -> list[Node]:
+    return list(dict.fromkeys(node for wire in wires for node in wire[:2]))
 
 
 def _links(circuit: Circuit) -> list[Wire]:
@@ -81,7 +87,7 @@ def _element(circuit: Circuit, element: int) -> Node:
     (array, row), netlist = circuit.locate(element), circuit.netlist
     kind, number = array.kind, circuit.arrays.index(array)
     name = circuit.element_name(element)
-    lines = [label(part, 18) for part in name.rsplit(".", 2)]
+    lines = [line for part in name.rsplit(".", 2) for line in _lines(part, 18)]
     dual = kind.firings[0].wave % 2 and kind.duty is not Duty.EVALUATOR
     if kind.duty in (Duty.TERMINAL, Duty.TARGET):
         lines[0] = f"dF/d {lines[0]}" if dual else lines[0]
@@ -97,6 +103,10 @@ def _element(circuit: Circuit, element: int) -> Node:
         else MIDDLE
     )
     return Node(lines, rank, order, side, kind.outside, element)
+
+
+def _lines(name: str, letters: int) -> list[str]:
+    return textwrap.wrap(label(name), letters, break_long_words=False) or [""]
 
 
 def _bundles(circuit: Circuit) -> list[Wire]:
@@ -119,7 +129,7 @@ def _bundles(circuit: Circuit) -> list[Wire]:
             for key in np.flatnonzero(totals).tolist():
                 sender, reader = divmod(key // 2, len(nodes))
                 found[sender, reader, TWO_WAY if key % 2 else role] += int(totals[key])
-    wires, roles_in_order = [], list(ROLE_COLOURS)
+    wires, roles_in_order = [], [TWO_WAY, *ROLE_COLOURS]
     for sender, reader, name in sorted(+found, key=lambda key: roles_in_order.index(key[2])):
         links = found[sender, reader, name]
         if sender == reader:
@@ -143,9 +153,9 @@ def _blocks(circuit: Circuit) -> tuple[list[Node], Any]:
             kinds[block][array.kind.name] += int(circuit.row_copies(array)[rows].sum())
     nodes, lone = [], {b.kind.name: b.kind for b in circuit.arrays if b.kind.duty is Duty.EVALUATOR}
     for (what, level), block in blocks.items():
-        layer = [label(names[level], 26)] if 0 <= level < len(names) else []
+        layer = _lines(names[level], 26) if 0 <= level < len(names) else []
         if not what:
-            listed = [f"{n:,} × {label(kind, 16)}" for kind, n in (+kinds[block]).most_common()]
+            listed = [f"{n:,} × {label(kind, 40)}" for kind, n in (+kinds[block]).most_common()]
             more = ["…"] * (len(listed) > MOST_KINDS_LISTED)
             nodes.append(Node(layer + listed[:MOST_KINDS_LISTED] + more, level))
         elif what in lone:  # such as the evaluator

@@ -5,15 +5,22 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from selfdual.folding.passes import Multiply, Plan
+from selfdual.views.cost_tables import with_meanings
+from selfdual.views.meanings import FOLDED
 from selfdual.views.tables import Table
 
 if TYPE_CHECKING:
     from selfdual.rtl.folded.fitting import FoldedCost
 
 
-def cost_table(costs: Mapping[str, FoldedCost]) -> Table:
-    columns = [_rows(each) for each in costs.values()]
-    return Table(["", *costs], [[row, *(each[row] for each in columns)] for row in columns[0]])
+def cost_table(costs: Mapping[str, FoldedCost], explained: bool = False) -> Table:
+    columns = [vars(each) | each.resources._asdict() for each in costs.values()]
+    rows = [
+        (label, *(_cell(each[field]) for each in columns), meaning)
+        for field, (label, meaning, _) in FOLDED.items()
+        if columns[0][field] is not None
+    ]
+    return with_meanings(Table(("", *costs), rows), explained)
 
 
 def layer_table(plans: Mapping[str, Plan]) -> Table:
@@ -31,17 +38,5 @@ def folded_json(cost: FoldedCost) -> dict[str, Any]:
     return vars(cost) | {"resources": cost.resources._asdict()}
 
 
-def _rows(cost: FoldedCost) -> dict[str, Any]:
-    rows = {
-        "buses": cost.buses,
-        "wires": cost.wires,
-        "shared multipliers": cost.multipliers,
-        "memory bits": cost.memory_bits,
-        "ticks per sample": cost.ticks_per_sample,
-        "ticks per prediction": cost.ticks_per_prediction,
-        "multiplier utilisation": round(cost.multiplier_utilisation, 3),
-        "DSP blocks": cost.resources.dsp,
-        "RAM blocks": cost.resources.ram_blocks,
-        "LUTs": cost.resources.luts,
-    }
-    return rows if cost.fits is None else rows | {"fits": "yes" if cost.fits else "no"}
+def _cell(figure: float) -> float | str:
+    return ("no", "yes")[figure] if isinstance(figure, bool) else round(figure, 3)

@@ -48,9 +48,17 @@ class Layout:
     """`boxes` has each node's slot, and `routes` each wire's hops from left to right."""
 
     def __init__(
-        self, diagram: Diagram, sizes: dict[Node, tuple[float, float]], gap: float, pitch: float
+        self,
+        diagram: Diagram,
+        sizes: dict[Node, tuple[float, float]],
+        gap: float,
+        pitch: float,
+        stub: float = 0,
     ) -> None:
-        """`gap` is the least between columns, and `pitch` between wires that run side by side."""
+        """`gap` is the least between columns, and `pitch` between wires that run side by side.
+
+        Each wire runs level for the length of `stub` before it bends, which leaves room for a tag.
+        """
         self.pitch, self.column_of = pitch, _columns(diagram)
         self.columns: list[list[Slot]] = [[] for _ in range(max(self.column_of.values()) + 1)]
         self.boxes = {node: Slot(node.side, *sizes[node]) for node in diagram.nodes}
@@ -73,7 +81,7 @@ class Layout:
                 slot.x = self.width + width / 2
             # Wires that climb far get more room, or they could not be told apart.
             if drops := [abs(hop.drop) for slot in column for hop in slot.right]:
-                width += max(gap, min(0.3 + 0.3 * max(drops), 1.4))
+                width += stub + max(gap, min(0.3 + 0.3 * max(drops), 1.4))
             self.width += width
 
     def _from_top(self) -> float:
@@ -152,7 +160,13 @@ class Layout:
                     wishes.append((wish, sum(weights)))
                 steps = (
                     (a.height + b.height) / 2
-                    + max(CLEARANCE * bool(a.width or b.width), self.pitch)
+                    + (
+                        CLEARANCE
+                        if a.width and b.width
+                        else max(CLEARANCE, self.pitch / 2)
+                        if a.width or b.width
+                        else self.pitch
+                    )
                     for a, b in pairwise(column)
                 )
                 for slot, y in zip(column, _apart(wishes, [0.0, *accumulate(steps)]), strict=True):

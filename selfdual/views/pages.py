@@ -1,23 +1,24 @@
 """What goes into the HTML reports of a run and of a comparison."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from selfdual.costs.counts import count
 from selfdual.engines.job import Job, Trace
-from selfdual.files import FilePath
 from selfdual.graph.arrays import unflatten
-from selfdual.hardware.settings import Hardware
 from selfdual.rules.losses import given
 from selfdual.timing.hazards import Overlap
-from selfdual.views.activity import told_hazard
+from selfdual.views import timeline
 from selfdual.views.charts import Bars, charts
-from selfdual.views.cost_tables import Costs, layer_table
-from selfdual.views.destinations import check_destination
+from selfdual.views.cost_tables import Costs, layer_table, summary_table
+from selfdual.views.diagram import MOST_LINKS_DRAWN
+from selfdual.views.drawing import Drawing
+from selfdual.views.meanings import FIGURES, MEANING, meaning_of
 from selfdual.views.recording import Patterns, Recording, TickRange
-from selfdual.views.report import Section, exhibit, settings_table, write_report
+from selfdual.views.report import Circuits, Exhibit, Section, exhibit, settings_table
 from selfdual.views.tables import Block, Table
 from selfdual.views.tensors import tensor_table
+from selfdual.wiring.construction import Construction
 
 CHARTED = {
     "Links": "links_by_role",
@@ -29,43 +30,41 @@ CHARTED = {
 }
 
 
-def comparison_page(
-    path: FilePath,
-    costs: Costs,
-    blocks: Sequence[Block],
-    recordings: Iterable[Recording],
-    settings: Mapping[str, Any],
-    hardware: Hardware,
-    alarm: str | None,
-) -> None:
-    check_destination(path, "report")
-    lead, table, *notes = blocks
+def constructions_section(constructions: Iterable[Construction]) -> Section:
+    rows = [(each.name, meaning_of(each)) for each in constructions]
+    told = (
+        "A chip that learns must send gradients back through its network. A construction is one "
+        "way to build that path. Time is in ticks."
+    )
+    return Section("Construction" + "s" * (len(rows) > 1), [told, Table(("", MEANING), rows)])
+
+
+def comparison_sections(
+    network: str, costs: Costs, recordings: Iterable[Recording]
+) -> list[Section]:
     bars = {
         title: {name: getattr(cost, field) for name, cost in costs.items()}
         for title, field in CHARTED.items()
     }
-    before = [Section("Cost", [table, charts(bars), *notes])]
-    after = [
-        Section("Settings", [settings_table(settings, hardware)]),
-        Section("Links and elements by layer", [layer_table(costs)], folded=True),
+    return [
+        Section("Cost", [summary_table(costs, full=False, explained=True), charts(bars)]),
+        Section("Cost by layer", [layer_table(costs)]),
+        Section("All figures", [summary_table(costs, explained=True)], folded=True),
+        *_drawn(network, recordings),
     ]
-    exhibits = list(map(exhibit, recordings))
-    write_report(path, settings["network"], f"{lead}.", (before, after), exhibits, alarm)
 
 
-def run_page(
-    path: FilePath,
+def run_sections(
     job: Job,
     trace: Trace,
     engine: str,
     recording: Recording,
-    blocks: Sequence[Block],
+    results: Sequence[Block],
     steps: Callable[[], Table],
     signals: Patterns,
     ticks: TickRange | None,
-) -> None:
-    check_destination(path, "report")
-    circuit, hazard, shown = job.chip.circuit, recording.hazard, exhibit(recording, signals, ticks)
+) -> list[Section]:
+    circuit, hazard = job.chip.circuit, recording.hazard
     losses = {name: loss.rule.name for name, loss in (job.evaluator or {}).items()}
     settings = {
         "network": circuit.netlist.name,
@@ -77,15 +76,42 @@ def run_page(
         "interval": job.interval or "one sample at a time",
         "loss": losses or "none: forward only",
     }
-    before = [Section("Results", blocks[1:])] if blocks[1:] else []
-    after = [
+    is_told = circuit.links <= MOST_LINKS_DRAWN and not hazard
+    return [
+        Section("Results", results),
+        constructions_section([circuit.construction]),
+        *_drawn(circuit.netlist.name, [recording], signals, ticks),
         Section("Cost", [*_cost(job, trace, bool(hazard)), *circuit.netlist.notes]),
-        Section("Settings", [settings_table(settings, job.chip.hardware), _given(job)]),
+        Section("The first sample, step by step", [steps()] if is_told else [], folded=True),
+        Section(
+            "Settings", [settings_table(settings, job.chip.hardware), _given(job)], folded=True
+        ),
     ]
-    if shown.motion and not hazard:
-        after.append(Section("The first sample, step by step", [steps()], folded=True))
-    alarm = hazard and f"Hazard at {told_hazard(circuit, hazard)}."
-    write_report(path, circuit.netlist.name, str(blocks[0]), (before, after), [shown], alarm)
+
+
+def _drawn(
+    network: str,
+    recordings: Iterable[Recording],
+    signals: Patterns = (),
+    ticks: TickRange | None = None,
+) -> list[Section]:
+    """Only one circuit is in memory at a time."""
+    exhibits, activities = list[Exhibit](), []
+    for recording in recordings:
+        exhibits.append(exhibit(recording, ticks))
+        activities.append(timeline.choices(recording, signals, ticks))
+        drawn, samples = len(recording.drawn(ticks)[0]), recording.samples
+    which = "One sample is drawn." if samples == 1 else f"All {samples:,} samples are drawn."
+    if drawn < samples:
+        which = f"Only {drawn:,} of the {samples:,} samples are drawn."
+    told = (
+        f"{which} The forward wave runs down the rows, and the backward wave up them. Shaded rows "
+        "are elements. The others are links, each named after the port that reads it."
+    )
+    return [
+        Section("Circuit" + "s" * (len(exhibits) > 1), [Circuits(exhibits)]),
+        Section("Timeline", [told, Drawing().of(timeline.draw, network, activities)]),
+    ]
 
 
 def _given(job: Job) -> Table:
@@ -109,10 +135,12 @@ def _cost(job: Job, trace: Trace, stopped: bool) -> list[Any]:
     figures = {
         "links": counts.links,
         "elements": counts.elements,
-        "forward ticks": schedule.forward_ticks,
-        "round-trip ticks": schedule.ticks if job.evaluator is not None else None,
-        "least safe interval": Overlap(schedule, job.chip.hardware).least_interval(),
-        "stored values in this run": None if stopped else trace.stored.values,
-        "deepest register": None if stopped else trace.stored.depth,
+        "forward_ticks": schedule.forward_ticks,
+        "round_trip_ticks": schedule.ticks if job.evaluator is not None else None,
+        "least_interval": Overlap(schedule, job.chip.hardware).least_interval(),
     }
-    return [Table(("", job.chip.circuit.construction.name), list(figures.items())), charts(bars)]
+    rows = [(FIGURES[key].label, each, FIGURES[key].meaning) for key, each in figures.items()]
+    if not stopped:
+        rows.append(("stored values", trace.stored.values, "The storage that this run needs."))
+        rows.append(("deepest register", trace.stored.depth, "The most samples that one holds."))
+    return [Table(("", job.chip.circuit.construction.name, MEANING), rows), charts(bars)]

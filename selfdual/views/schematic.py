@@ -1,6 +1,6 @@
 """Schematics and block diagrams, with links coloured by role."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -8,167 +8,204 @@ from matplotlib.patches import FancyBboxPatch, PathPatch, Polygon
 from matplotlib.path import Path
 
 from selfdual.costs.counts import TWO_WAY
-from selfdual.views import pictures
-from selfdual.views.diagram import DUAL_SIDE, FORWARD_SIDE, MIDDLE, Diagram, Node, Wire
-from selfdual.views.layout import Hop, Layout, Slot
-from selfdual.views.pictures import INK, MUTED, SMALL, Picture, darker, inches, role_colour
+from selfdual.views.diagram import DUAL_SIDE, FORWARD_SIDE, MIDDLE, Diagram, Node, Wire, diagram
+from selfdual.views.layout import Hop, Layout
+from selfdual.views.pictures import (
+    MUTED,
+    PALETTE,
+    SHADED,
+    SMALL,
+    TEXT,
+    TITLE,
+    em,
+    for_text,
+    inches,
+    ink,
+    role_colour,
+    wrapped,
+)
+from selfdual.views.sheet import LEAST_POINTS, Sheet, check_legible
+from selfdual.wiring.circuit import Circuit
 
-EDGE, HEADING, LINE, HEAD = 0.15, 0.62, 0.125, 0.075  # inches
+EDGE, LINE, KEY_LINE, HEAD, TAG = 0.08, 0.125, 0.17, 0.075, 0.15  # inches, at our own font size
 MOST_LINKS_NUMBERED = 40
-FILLS = {FORWARD_SIDE: "#e3eff8", MIDDLE: "#e1f4ed", DUAL_SIDE: "#fbeadf"}
+FILLS = {FORWARD_SIDE: PALETTE[0], MIDDLE: PALETTE[2], DUAL_SIDE: PALETTE[1]}
 
 type Point = tuple[float, float]
 
 
-def schematic(diagrams: Sequence[Diagram]) -> Picture:
-    """Diagrams one below another. In SVG, link 3 has the id `link-3`, and so on for elements."""
-    with pictures.styled():
-        layouts = [_lay_out(diagram) for diagram in diagrams]
-        widths = [layout.width for layout in layouts] + [_heading_width(d) for d in diagrams]
-        width = max(widths) + 2 * EDGE
-        top = height = sum(layout.height + HEADING + EDGE for layout in layouts)
-        figure = Picture(figsize=(width, height))
-        for diagram, layout in zip(diagrams, layouts, strict=True):
-            own = layout.height + HEADING + EDGE
-            top -= own
-            axes = figure.add_axes((0, top / height, 1, own / height))
-            axes.set(xlim=(-EDGE, width - EDGE), ylim=(own - HEADING, -HEADING))
-            axes.set_axis_off()
-            _draw_heading(axes, diagram)
-            for node, box in layout.boxes.items():
-                _draw_node(axes, node, box, diagram.detailed)
-            _draw_wires(axes, diagram, layout)
-        return figure
+def draw(sheet: Sheet, circuits: Iterable[Circuit]) -> None:
+    """One below another. In SVG, link 3 has the id `link-3`, and so on for elements."""
+    diagrams = [*map(diagram, circuits)]
+    height = sheet.height and sheet.height / len(diagrams)
+    drafts = [fitted(each, sheet.width, height) for each in diagrams]
+    draw_drafts(sheet, drafts)
 
 
-def _lines(node: Node) -> list[tuple[str, str]]:
-    """A node's text, with each line's colour."""
-    inner = [(f"{n:,} {role}", darker(role_colour(role))) for role, n in node.inner.items()]
-    return [(line, INK) for line in node.lines] + [("links inside:", MUTED)] * bool(inner) + inner
+def draw_drafts(sheet: Sheet, drafts: Sequence[Draft]) -> None:
+    width = max(each.width for each in drafts)
+    scale = min(em(), sheet.width / width) if sheet.width else em()
+    width = sheet.width / scale if sheet.width else max(width, *(x.heading_width for x in drafts))
+    heights = [each.height(width) for each in drafts]
+    if sheet.height and scale * sum(heights) > sheet.height:
+        width, scale = width * scale * sum(heights) / sheet.height, sheet.height / sum(heights)
+    check_legible(SMALL * scale)
+    sheet.open(width * scale, sum(heights) * scale)
+    for number, draft in enumerate(drafts):
+        box = 0, sum(heights[:number]), width, heights[number]
+        axes = sheet.axes(*(scale * each for each in box))
+        axes.set_axis_off()
+        draft.draw(axes, width, heights[number], scale)
 
 
-def _lay_out(diagram: Diagram) -> Layout:
-    sizes, padding = {}, 0.12 if diagram.detailed else 0.26
-    for node in diagram.nodes:
-        lines = [text for text, _ in _lines(node)]
-        width = max(0.2, *(inches(text, SMALL) for text in lines))
-        sizes[node] = width + padding, LINE * len(lines) + padding
-    if diagram.detailed:
-        return Layout(diagram, sizes, gap=0.5, pitch=0.14)
-    return Layout(diagram, sizes, gap=0.95, pitch=0.2)
+def fitted(diagram: Diagram, width: float | None, height: float | None = None) -> Draft:
+    """Across the page or else down it, and link by link or else in blocks: the first that is
+    legible in this room, or else the one that comes nearest."""
+    tried: dict[Draft, float] = {}
+    for each in filter(None, (diagram, diagram.blocks)):
+        for upright in (False, True):
+            draft = Draft(each, upright)
+            scale = width / draft.width if width else em()
+            tried[draft] = min(scale, height / draft.height(draft.width)) if height else scale
+            if tried[draft] * SMALL >= min(LEAST_POINTS + 0.5, SMALL * em()):
+                return draft
+    return max(tried, key=tried.__getitem__)
 
 
-def _entries(diagram: Diagram) -> list[tuple[str, str, float]]:
-    """The key: each role, its text and the room that it takes."""
-    texts = {role: f"{links:,} {role}" for role, links in diagram.links_by_role.items()}
-    return [(role, text, inches(text) + 0.42) for role, text in texts.items()]
+class Draft:
+    """A diagram laid out. If it is `upright`, the layout's columns are rows."""
 
+    def __init__(self, diagram: Diagram, upright: bool) -> None:
+        self.diagram, self.upright, detailed = diagram, upright, diagram.detailed
+        self._is_tagged = not detailed or len(diagram.wires) <= MOST_LINKS_NUMBERED
+        sizes, padding = {}, 0.12 if detailed else 0.2
+        for node in diagram.nodes:
+            lines = [inches(text, SMALL, weight) for text, _, weight in self._lines(node)]
+            sizes[node] = self._turned((max(0.2, *lines) + padding, LINE * len(lines) + padding))
+        longest = "00" if detailed else max((f"{x.links:,}" for x in diagram.wires), key=len)
+        tag = self._turned((inches(longest, SMALL) + 0.1, TAG))
+        self._stub, pitch = (tag[0] + 0.03, tag[1] + 0.02) if self._is_tagged else (0.0, 0.14)
+        gap = 0.36 if upright else 0.62 if detailed else 0.45
+        self.layout = Layout(diagram, sizes, gap, pitch, self._stub)
+        size = self._turned((self.layout.width, self.layout.height))
+        self.width, self._height = size[0] + 2 * EDGE, size[1] + 2 * EDGE
 
-def _heading_width(diagram: Diagram) -> float:
-    return max(
-        inches(diagram.title, pictures.TITLE) * 1.2, sum(room for *_, room in _entries(diagram))
-    )
+    @property
+    def heading_width(self) -> float:
+        key = sum(room for *_, room in self._entries())
+        return max(inches(self.diagram.title, TITLE, "bold") * 1.05, key) + 2.1 * EDGE
 
+    def height(self, width: float) -> float:
+        return self._heading_height(width) + self._height + EDGE
 
-def _draw_heading(axes: Axes, diagram: Diagram) -> None:
-    axes.text(0, 0.22 - HEADING, diagram.title, size=pictures.TITLE, weight="bold")
-    x, y = 0.0, 0.38 - HEADING
-    for role, text, room in _entries(diagram):
-        axes.plot([x, x + 0.2], [y, y], color=role_colour(role), linewidth=2)
-        axes.text(x + 0.26, y, text, va="center_baseline")
-        x += room
-
-
-def _draw_node(axes: Axes, node: Node, box: Slot, detailed: bool) -> None:
-    lines, corner = _lines(node), (box.x - box.width / 2, box.y - box.height / 2)
-    shape = FancyBboxPatch(
-        corner,
-        box.width,
-        box.height,
-        f"round,pad=0,rounding_size={0.1 if node.level is None else 0.04}",
-        facecolor="white" if node.outside else FILLS[node.side] if detailed else pictures.PAPER,
-        edgecolor=MUTED if node.outside else INK,
-        linestyle=(0, (3, 2)) if node.outside else "-",
-        linewidth=0.7,
-        gid=None if node.element is None else f"element-{node.element}",
-    )
-    axes.add_artist(shape)
-    for i, (text, colour) in enumerate(lines):
-        y = box.y + LINE * (i - (len(lines) - 1) / 2)
-        weight = "bold" if not (i or detailed or node.outside) else "normal"
-        axes.text(
-            box.x,
-            y,
-            text,
-            size=SMALL,
-            color=colour,
-            weight=weight,
-            ha="center",
-            va="center_baseline",
+    def draw(self, axes: Axes, width: float, height: float, scale: float) -> None:
+        self._axes, self._scale, top = axes, scale, self._heading_height(width) + EDGE
+        axes.set(xlim=(-EDGE, width - EDGE), ylim=(height - top, -top))
+        title = self._title(width)
+        self._text((0, EDGE - top), title, TITLE, weight="bold", ha="left", va="top")
+        top -= EDGE + KEY_LINE * (len(title.splitlines()) + 0.5)
+        for x, line, role, text in self._key(width):
+            y = line * KEY_LINE - top
+            axes.plot([x, x + 0.2], [y, y], color=role_colour(role), linewidth=2 * scale)
+            self._text((x + 0.26, y), text, TEXT, ha="left")
+        for node in self.layout.boxes:
+            self._draw_node(node)
+        roles = list(self.diagram.links_by_role)
+        routes = sorted(
+            zip(self.diagram.wires, self.layout.routes, strict=True),
+            key=lambda each: (roles.index(each[0].role), each[1][0].left.x, each[1][0].left.y),
         )
+        for number, (wire, hops) in enumerate(routes, start=1):
+            self._draw_wire(wire, hops, str(number) if self.diagram.detailed else f"{wire.links:,}")
 
+    def _turned(self, point: Point) -> Point:
+        return (point[1], point[0]) if self.upright else point
 
-def _draw_wires(axes: Axes, diagram: Diagram, layout: Layout) -> None:
-    roles = list(diagram.links_by_role)
-    routes = sorted(
-        zip(diagram.wires, layout.routes, strict=True),
-        key=lambda each: (roles.index(each[0].role), each[1][0].left.x, each[1][0].left.y),
-    )
-    curves = [_curve(layout, wire, hops) for wire, hops in routes]
-    tags: list[Point] = []
-    for number, ((wire, _), points) in enumerate(zip(routes, curves, strict=True), start=1):
-        colour, width = role_colour(wire.role), 0.8 + 0.3 * len(str(wire.links))
+    def _text(self, place: Point, text: str, points: float = SMALL, **look: Any) -> None:
+        look = {"ha": "center", "va": "center_baseline"} | look
+        self._axes.text(*place, text, size=points * self._scale, **look)
+
+    def _title(self, width: float) -> str:
+        return wrapped(self.diagram.title, width - 2 * EDGE, TITLE, "bold")
+
+    def _entries(self) -> list[tuple[str, str, float]]:
+        """The key: each role, its text and the room that it takes."""
+        texts = {role: f"{links:,} {role}" for role, links in self.diagram.links_by_role.items()}
+        return [(role, text, inches(text, TEXT) + 0.4) for role, text in texts.items()]
+
+    def _key(self, width: float) -> Iterator[tuple[float, int, str, str]]:
+        x, line = 0.0, 0
+        for role, text, room in self._entries():
+            if x and x + room > width - 2 * EDGE:
+                x, line = 0, line + 1
+            yield x, line, role, text
+            x += room
+
+    def _heading_height(self, width: float) -> float:
+        key = max(line for _, line, *_ in self._key(width)) + 1
+        return EDGE + KEY_LINE * (len(self._title(width).splitlines()) + key)
+
+    def _lines(self, node: Node) -> list[tuple[str, str, str]]:
+        """A node's text, with each line's colour and weight."""
+        first = "normal" if self.diagram.detailed or node.outside else "bold"
+        lines = [(line, ink(), "normal" if i else first) for i, line in enumerate(node.lines)]
+        inner = [(f"{n:,} {x}", for_text(role_colour(x)), "normal") for x, n in node.inner.items()]
+        return lines + [("links inside:", ink(MUTED), "normal")] * bool(inner) + inner
+
+    def _draw_node(self, node: Node) -> None:
+        box, lines = self.layout.boxes[node], self._lines(node)
+        (x, y), (width, height) = map(self._turned, ((box.x, box.y), (box.width, box.height)))
+        fill = ink(0.12, FILLS[node.side]) if self.diagram.detailed else ink(SHADED)
+        shape = FancyBboxPatch(
+            (x - width / 2, y - height / 2),
+            width,
+            height,
+            f"round,pad=0,rounding_size={0.1 if node.level is None else 0.04}",
+            facecolor=ink(0) if node.outside else fill,
+            edgecolor=ink(MUTED if node.outside else 1),
+            linestyle=(0, (3, 2)) if node.outside else "-",
+            linewidth=0.7,
+            gid=None if node.element is None else f"element-{node.element}",
+        )
+        self._axes.add_artist(shape)
+        for i, (text, colour, weight) in enumerate(lines):
+            self._text(
+                (x, y + LINE * (i - (len(lines) - 1) / 2)), text, color=colour, weight=weight
+            )
+
+    def _draw_wire(self, wire: Wire, hops: list[Hop], tag: str) -> None:
+        points, colour = self._curve(wire, hops), role_colour(wire.role)
+        width = 0.8 + 0.3 * len(str(wire.links))
         steps = [Path.LINETO, *[Path.CURVE4] * 3] * (len(points) // 4)
-        path = Path(points, [Path.MOVETO, *steps, Path.LINETO])
+        path = Path([*map(self._turned, points)], [Path.MOVETO, *steps, Path.LINETO])
         gid = None if wire.link is None else f"link-{wire.link}"
-        axes.add_artist(PathPatch(path, fill=False, color=colour, linewidth=width, gid=gid))
+        line = PathPatch(path, fill=False, color=colour, linewidth=width * self._scale, gid=gid)
+        self._axes.add_artist(line)
         for end, inner in [(-1, -3), (0, 2)][: 1 + (wire.role == TWO_WAY)]:
             (x, y), back = points[end], HEAD if points[inner][0] > points[end][0] else -HEAD
-            tip, half = x - back, 0.022 + 0.011 * width
-            head = [(tip, y), (x, y - half), (x, y + half)]
-            axes.add_artist(Polygon(head, color=colour, linewidth=0.3))
-        if not diagram.detailed or len(routes) <= MOST_LINKS_NUMBERED:
-            others = [point for each in curves if each is not points for point in _along(each)]
-            tags.append(spot := _clearest(_along(points), others, tags))
-            text = str(number) if diagram.detailed else f"{wire.links:,}"
-            plate = {"boxstyle": "round,pad=0.17,rounding_size=0.55", "fc": "white", "ec": colour}
-            look: dict[str, Any] = {"ha": "center", "va": "center", "bbox": plate | {"lw": 0.6}}
-            axes.text(*spot, text, size=5.5 if diagram.detailed else SMALL, **look)
+            half = 0.022 + 0.011 * width
+            head = map(self._turned, [(x - back, y), (x, y - half), (x, y + half)])
+            self._axes.add_artist(Polygon([*head], color=colour, linewidth=0.3))
+        if self._is_tagged:  # where all wires are level, so that it can be no other's
+            x = self.layout.spans[self._first_column(wire)][1] + HEAD + self._stub / 2
+            plate = {"boxstyle": "round,pad=0.17,rounding_size=0.55", "fc": ink(0), "ec": colour}
+            place = self._turned((x, hops[0].left.y + hops[0].left_offset))
+            gid = None if wire.link is None else f"tag-{wire.link}"
+            self._text(place, tag, va="center", bbox=plate | {"lw": 0.6}, gid=gid)
 
+    def _first_column(self, wire: Wire) -> int:
+        return min(self.layout.column_of[node] for node in wire[:2])
 
-def _curve(layout: Layout, wire: Wire, hops: list[Hop]) -> list[Point]:
-    """From sender to reader, short of the arrowheads: level in a column, an S between two."""
-    first = min(layout.column_of[wire.sender], layout.column_of[wire.reader])
-    rightward = layout.column_of[wire.sender] == first
-    points = []
-    for column, hop in enumerate(hops, start=first + 1):
-        start, end = layout.spans[column - 1][1] + HEAD, layout.spans[column][0] - HEAD
-        middle, y = (start + end) / 2, hop.left.y + hop.left_offset
-        points += [(start, y), (middle, y), (middle, y + hop.drop), (end, y + hop.drop)]
-    left, right, both = hops[0].left, hops[-1].right, wire.role == TWO_WAY
-    begin = left.x + left.width / 2 + HEAD * (both or not rightward), points[0][1]
-    finish = right.x - right.width / 2 - HEAD * (both or rightward), points[-1][1]
-    return [begin, *points, finish][:: 1 if rightward else -1]
-
-
-def _along(points: list[Point]) -> list[tuple[float, float]]:
-    """Some places on each S of a curve, the middle ones first."""
-    found = []
-    for t in (0.5, 0.38, 0.62, 0.26, 0.74, 0.14, 0.86):
-        shares = (1 - t) ** 3, 3 * t * (1 - t) ** 2, 3 * t**2 * (1 - t), t**3
-        for i in range(1, len(points) - 1, 4):
-            weighted = list(zip(shares, points[i : i + 4], strict=True))
-            found.append((sum(s * p[0] for s, p in weighted), sum(s * p[1] for s, p in weighted)))
-    return found
-
-
-def _clearest(places: list[Point], wires: list[Point], tags: list[Point]) -> Point:
-    """The first place for a tag that is clear of other wires and tags, or else the clearest."""
-
-    def room(place: Point) -> float:
-        x, y = place
-        to_wires = (max(abs(x - a), abs(y - b)) for a, b in wires)
-        to_tags = (max(abs(x - a) / 4, abs(y - b) / 2) for a, b in tags)
-        return min([0.065, *to_wires, *to_tags])
-
-    return max(places, key=room)
+    def _curve(self, wire: Wire, hops: list[Hop]) -> list[Point]:
+        """From sender to reader, short of the arrowheads: level in a column, an S between two."""
+        layout, first, points = self.layout, self._first_column(wire), []
+        rightward = layout.column_of[wire.sender] == first
+        for column, hop in enumerate(hops, start=first + 1):
+            start = layout.spans[column - 1][1] + HEAD + self._stub
+            end, y = layout.spans[column][0] - HEAD, hop.left.y + hop.left_offset
+            middle = (start + end) / 2
+            points += [(start, y), (middle, y), (middle, y + hop.drop), (end, y + hop.drop)]
+        left, right, both = hops[0].left, hops[-1].right, wire.role == TWO_WAY
+        begin = left.x + left.width / 2 + HEAD * (both or not rightward), points[0][1]
+        finish = right.x - right.width / 2 - HEAD * (both or rightward), points[-1][1]
+        return [begin, *points, finish][:: 1 if rightward else -1]

@@ -3,26 +3,24 @@
 from collections.abc import Sequence
 
 from selfdual.rules.checker import Finding
-from selfdual.views.pictures import ALARM, INK, PALETTE, Picture, label, styled
+from selfdual.views.pictures import ALARM, ink, label, series_colour
+from selfdual.views.sheet import Sheet
 
 MOST_RULES = 4
 
 
-def slopes_picture(findings: Sequence[Finding]) -> Picture:
+def draw(sheet: Sheet, findings: Sequence[Finding]) -> None:
     findings = findings[:MOST_RULES]
-    with styled():
-        picture = Picture(figsize=(3.4 * len(findings), 3.8), layout="constrained")
-        panels = picture.subplots(2, len(findings), sharex="col", squeeze=False).T
-        for finding, (above, below) in zip(findings, panels, strict=True):
-            own = finding.slopes
-            assert own
-            above.plot(own.x, own.value, color=INK)
-            above.set(title=f"{label(finding.subject, 28)}: {finding.verdict}", ylabel="value")
-            measured = "smoothed" if finding.approximate else "differences"
-            below.plot(own.x, own.measured, color=PALETTE[5], linewidth=4, label=measured)
-            below.plot(own.x, own.declared, color=INK, label="the rule's")
-            if not finding.passed:
-                below.axvline(own.at, color=ALARM, linestyle=":", label="worst")
-            below.set(xlabel=label(own.operand), ylabel="slope")
-            below.legend()
-    return picture
+    panels = sheet.panels(2 * len(findings), "", (3.2, 2.0), most_across=2)
+    for finding, first, second in zip(findings, panels[::2], panels[1::2], strict=True):
+        own, name = finding.slopes, label(finding.subject, 28)
+        assert own
+        first.plot(own.x, own.value, color=ink())
+        first.set(title=name, xlabel=label(own.operand), ylabel="value")
+        measured = "smoothed" if finding.approximate else "differences"
+        second.plot(own.x, own.measured, color=ink(0.45, series_colour(0)), lw=4, label=measured)
+        second.plot(own.x, own.declared, color=ink(), label="the rule's")
+        if not finding.passed:
+            second.axvline(own.at, color=ALARM, linestyle=":", label="worst")
+        second.set(title=f"{name}: {finding.verdict}", xlabel=label(own.operand), ylabel="slope")
+        second.legend()

@@ -11,7 +11,12 @@ from typing import Any
 import numpy as np
 from tabulate import tabulate
 
+from selfdual.files import FilePath
+from selfdual.views.destinations import write_text
+
 WIDTH = 100
+# A bracket at the start of a row would be read as the last row's option.
+LATEX = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "°": r"$^\circ$", "×": r"$\times$", "–": "--"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -37,6 +42,13 @@ class Table:
         csv.writer(text, lineterminator="\n").writerows(map(csv_row, (self.headers, *self.rows)))
         return text.getvalue()
 
+    def latex(self) -> str:
+        """A tabular, for the booktabs package."""
+        text = self.text("latex_booktabs")
+        for letter, command in LATEX.items():
+            text = text.replace(letter, command)
+        return text + "\n"
+
 
 type Block = Table | str
 
@@ -47,17 +59,30 @@ class Printable:
     def blocks(self) -> list[Block]:
         raise NotImplementedError
 
+    def tables(self) -> list[Table]:
+        return [block for block in self.blocks() if isinstance(block, Table)]
+
+    def to_latex(self, path: FilePath) -> None:
+        """Write the tables that it prints."""
+        write_text(path, "LaTeX table", "\n".join(each.latex() for each in self.tables()))
+
     def __repr__(self) -> str:
-        return "\n\n".join(
-            block.text() if isinstance(block, Table) else textwrap.fill(shown(block), WIDTH)
-            for block in self.blocks()
-        )
+        return as_text(self.blocks())
 
     def _repr_html_(self) -> str:
         return "\n".join(
             block.text("html") if isinstance(block, Table) else f"<p>{html.escape(block)}</p>"
             for block in self.blocks()
         )
+
+
+def as_text(blocks: Iterable[Block]) -> str:
+    return "\n\n".join(
+        block.text()
+        if isinstance(block, Table)
+        else textwrap.fill(shown(block), WIDTH, break_on_hyphens=False)
+        for block in blocks
+    )
 
 
 def shown(cell: Any) -> str:

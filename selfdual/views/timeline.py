@@ -12,13 +12,12 @@ from matplotlib.colors import to_rgba
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.path import Path
-from matplotlib.ticker import MaxNLocator
 
 from selfdual.elements.kinds import Role
 from selfdual.timing.schedule import HELD
 from selfdual.views import pictures
 from selfdual.views.activity import STORING, WORKING, Activity, Span, activity
-from selfdual.views.pictures import ALARM, FAINT, INK, MUTED, SMALL, Picture, inches, label
+from selfdual.views.pictures import ALARM, MUTED, SMALL, em, inches, ink, label
 from selfdual.views.recording import (
     SAMPLES_BY_DEFAULT,
     Patterns,
@@ -27,9 +26,10 @@ from selfdual.views.recording import (
     chosen_inlets,
 )
 from selfdual.views.rows import Grain
+from selfdual.views.sheet import Sheet
+from selfdual.views.stack import MOST_ROWS_EACH, Rows, mark_ticks, most_rows, stack, width_of
 
-MOST_ROWS, MOST_ROWS_EACH = 80, 48  # of a picture, and of one circuit in it
-AXIS, HEADING, EDGE, LEGEND_LINE = 6.0, 0.36, 0.12, 0.19  # inches
+LEAST_WIDTH_FOR_VALUES = 2.5  # inches
 GRADIENTS = [role for role in Role if role.carries_gradient]
 
 type Choices = dict[Grain, Activity]
@@ -44,76 +44,44 @@ def choices(
     return {grain: each for grain, each in found.items() if each}
 
 
-def timeline(network: str, circuits: Sequence[Choices]) -> Picture:
+def draw(sheet: Sheet, network: str, circuits: Sequence[Choices]) -> None:
     """Circuits one below another on one time axis, at the finest grain at which all fit."""
+    most = most_rows(sheet, len(circuits))
     for grain in Grain:
         panels = [each[grain] for each in circuits if grain in each]
-        if len(panels) == len(circuits) and sum(len(p.rows) for p in panels) <= MOST_ROWS:
+        if len(panels) == len(circuits) and sum(len(p.rows) for p in panels) <= most:
             break
-    with pictures.styled():
-        return _figure(network, panels)
-
-
-def _figure(network: str, panels: list[Activity]) -> Picture:
-    rows = sum(len(panel.rows) for panel in panels)
-    pitch = 0.26 if rows <= 16 else 0.19 if rows <= 45 else 0.15
-    left = max(inches(name) for panel in panels for name in _names(panel)) * 1.08 + 2 * EDGE
-    width, key = left + AXIS + EDGE, _key(panels)
-    columns = int(width / (max(inches(str(each.get_label())) for each in key) + 0.55))
-    below = 0.5 + LEGEND_LINE * -(-len(key) // columns)
-    headings = [HEADING + LEGEND_LINE * bool(panel.hazard) for panel in panels]
-    top = height = sum(headings) + pitch * rows + below
-    figure, shared = Picture(figsize=(width, height)), None
-    window = min(p.window[0] for p in panels), max(p.window[1] for p in panels)
-    margin = 0.16 + max([0, *(inches(s.value, SMALL) for p in panels for s in p.spans)])
-    for panel, heading in zip(panels, headings, strict=True):
-        title = f"{label(network, 28)}, {panel.title}"
-        figure.text(EDGE / width, (top - 0.26) / height, title, size=pictures.TITLE, weight="bold")
-        top -= heading + pitch * len(panel.rows)
-        box = left / width, top / height, AXIS / width, pitch * len(panel.rows) / height
-        shared = axes = figure.add_axes(box, sharex=shared)
-        _frame(axes, panel, window, margin)
+    unit = f"tick ({grain.value})" if grain.value else "tick"
+    drawn = stack(sheet, [_rows(network, panel) for panel in panels], _key(panels), unit)
+    first, last = window = min(p.window[0] for p in panels), max(p.window[1] for p in panels)
+    values = (inches(span.value, SMALL * em()) for panel in panels for span in panel.spans)
+    # Beside the first and the last tick, there is room for the values there.
+    has_room = (width := width_of(drawn[0])) >= LEAST_WIDTH_FOR_VALUES * em()
+    share = min((0.16 + has_room * max(values, default=0)) / width, 0.28)
+    beside = (last - first) * share / (1 - 2 * share)
+    for axes, panel in zip(drawn, panels, strict=True):
+        mark_ticks(axes, window)
+        axes.set_xlim(first - beside, last + beside)
         _draw_spans(axes, panel, window)
-        _write_values(axes, panel, window)
+        if has_room:
+            _write_values(axes, panel, window)
         _mark_hazard(axes, panel)
-        axes.tick_params(labelbottom=panel is panels[-1])
-    axes.set_xlabel(f"tick ({panel.grain.value})" if panel.grain.value else "tick")
-    figure.legend(
-        handles=key, loc="lower center", ncols=columns, columnspacing=1.4, handlelength=1.5
-    )
-    return figure
 
 
-def _names(panel: Activity) -> list[str]:
+def _rows(network: str, panel: Activity) -> Rows:
     counted = panel.grain is Grain.GROUP
-    return [label(name) + f" ×{n:,}" * (counted and n > 1) for name, _, n in panel.rows]
-
-
-def _frame(axes: Axes, panel: Activity, window: TickRange, margin: float) -> None:
-    """`margin` is the inches beside the first and last tick, for the values there."""
-    first, last = window
-    beside = (last - first) * margin / (AXIS - 2 * margin)
-    axes.set(xlim=(first - beside, last + beside), ylim=(len(panel.rows) - 0.5, -0.5))
-    ticks = MaxNLocator(8 if last > 9999 else 16, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1)
-    marked = [int(tick) for tick in ticks.tick_values(first, last) if first <= tick <= last]
-    axes.set_xticks(marked, [f"{tick:,}" for tick in marked])
-    axes.set_yticks(range(len(panel.rows)), _names(panel))
-    axes.tick_params("y", length=0)
-    axes.grid(axis="x", color=FAINT, linewidth=0.4)
-    axes.set_axisbelow(True)
-    axes.spines[["top", "right", "left"]].set_visible(False)
-    for row, text in enumerate(axes.get_yticklabels()):
-        if panel.rows[row][1]:
-            axes.axhline(row, color=FAINT, linewidth=0.4, zorder=0.4)
-        else:
-            text.set_fontweight("bold")
-            axes.axhspan(row - 0.46, row + 0.46, color=pictures.PAPER, linewidth=0, zorder=0)
+    return Rows(
+        f"{label(network)}, {label(panel.title, 200)}",
+        [label(name) + f" ×{n:,}" * (counted and n > 1) for name, _, n in panel.rows],
+        [not of_links for _, of_links, _ in panel.rows],
+        f"Hazard at {label(panel.hazard[2], 200)}" if panel.hazard else "",
+    )
 
 
 def _colour(panel: Activity, span: Span) -> str:
     if len(panel.samples) > 1:
         return pictures.sample_colour(span.sample)
-    return MUTED if span.what in (WORKING, STORING) else pictures.role_colour(span.what)
+    return ink(MUTED) if span.what in (WORKING, STORING) else pictures.role_colour(span.what)
 
 
 def _draw_spans(axes: Axes, panel: Activity, window: TickRange) -> None:
@@ -123,7 +91,7 @@ def _draw_spans(axes: Axes, panel: Activity, window: TickRange) -> None:
     for span in sorted(panel.spans, key=lambda span: span.what != STORING):
         row, colour = span.row, _colour(panel, span)
         if span.start == HELD:
-            colour = pictures.role_colour(span.what) if lanes == 1 else MUTED
+            colour = pictures.role_colour(span.what) if lanes == 1 else ink(MUTED)
             axes.plot(first - thinnest * 3, row, "D", color=colour, markersize=3.2)
         elif span.stop >= first and span.start < last:
             start = max(span.start, first)
@@ -138,7 +106,7 @@ def _draw_spans(axes: Axes, panel: Activity, window: TickRange) -> None:
             else:
                 back = span.what in GRADIENTS
                 arrow = _arrow(start, stop, row, -0.38 if back else 0.38)
-                shapes.append((arrow, "white" if back else colour, colour))
+                shapes.append((arrow, ink(0) if back else colour, colour))
     if shapes:
         corners, faces, edges = zip(*shapes, strict=True)
         axes.add_collection(
@@ -159,16 +127,18 @@ def _arrow(start: float, stop: float, row: int, reach: float) -> list[tuple[floa
 def _write_values(axes: Axes, panel: Activity, window: TickRange) -> None:
     """Each value after its signal if there is room, or else before it, or not at all."""
     (first, last), (low, high) = window, axes.get_xlim()
-    per_inch = (high - low) / AXIS
-    plate = {"fc": "white", "ec": "none", "pad": 0.4}  # or the row's line looks like a minus
+    per_inch = (high - low) / width_of(axes)
+    plate = {"fc": ink(0), "ec": "none", "pad": 0.4}  # or the row's line looks like a minus
     visible = (s for s in panel.spans if s.start == HELD or (s.stop > first and s.start < last))
     for row, spans in groupby(sorted(visible, key=lambda s: (s.row, s.start)), lambda s: s.row):
         free: float = first
         for span, following in pairwise([*spans, None]):
             assert span
-            need, gap = (inches(span.value, SMALL) + 0.06) * per_inch, 0.035 * per_inch
+            need, gap = (inches(span.value, SMALL * em()) + 0.06) * per_inch, 0.035 * per_inch
             before, free = span.start - free, span.stop
             if span.start == HELD:
+                if need + 0.05 * per_inch > first - low:
+                    continue
                 x, side = first - 0.11 * per_inch, "right"
             elif (following.start if following else high) - span.stop >= need:
                 x, side, free = span.stop + gap, "left", span.stop + need
@@ -178,21 +148,24 @@ def _write_values(axes: Axes, panel: Activity, window: TickRange) -> None:
                 continue
             if span.value and x < high:
                 own = len(panel.samples) > 1 and span.start != HELD
-                look: dict[str, Any] = {"size": SMALL, "va": "center_baseline", "bbox": plate}
-                colour = pictures.darker(_colour(panel, span)) if own else INK
+                look: dict[str, Any] = {
+                    "size": SMALL * em(),
+                    "va": "center_baseline",
+                    "bbox": plate,
+                }
+                colour = pictures.for_text(_colour(panel, span)) if own else ink()
                 axes.text(x, row, span.value, ha=side, color=colour, **look)
 
 
 def _mark_hazard(axes: Axes, panel: Activity) -> None:
     if not panel.hazard:
         return
-    (tick, row, told), (low, high) = panel.hazard, axes.get_xlim()
-    axes.set_title(f"Hazard at {label(told, 90)}", loc="left", color=ALARM, size=8, pad=4)
+    (tick, row, _), (low, high) = panel.hazard, axes.get_xlim()
     if low <= tick <= high:
-        axes.axvspan(tick, high, color="white", alpha=0.6, linewidth=0, zorder=2)  # never ran
+        axes.axvspan(tick, high, color=ink(0), alpha=0.6, linewidth=0, zorder=2)  # never ran
         axes.axvline(tick, color=ALARM, linewidth=0.9, linestyle="--", zorder=4)
         if row is not None:
-            axes.plot(tick, row, "X", color=ALARM, markersize=10, markeredgecolor="white", zorder=5)
+            axes.plot(tick, row, "X", color=ALARM, markersize=10, markeredgecolor=ink(0), zorder=5)
             axes.get_yticklabels()[row].set_color(ALARM)
 
 
@@ -202,7 +175,7 @@ def _key(panels: list[Activity]) -> list[Artist]:
 
     def signal(name: str, colour: str, back: bool) -> Artist:
         outline = [(x, -y) for x, y in _arrow(-1, 1, 0, -1 if back else 1)]
-        shape, face = Path(outline + outline[:1], closed=True), "white" if back else colour
+        shape, face = Path(outline + outline[:1], closed=True), ink(0) if back else colour
         return Line2D([], [], ls="", marker=shape, ms=7, mec=colour, mfc=face, label=name)
 
     key: list[Artist] = []
@@ -213,13 +186,15 @@ def _key(panels: list[Activity]) -> list[Artist]:
         for colour, named in colours.items():
             listed = ", ".join(named[:2] + ["…"] * (len(named) > 2))
             key.append(Patch(color=colour, label=f"sample {listed}"))
-        key += [signal("forward", INK, False)]
-        key += [signal("backward", INK, True)] * (Role.BACKWARD in present)
+        key += [signal("forward", ink(), False)]
+        key += [signal("backward", ink(), True)] * (Role.BACKWARD in present)
     else:
         roles = [role for role in Role if role in present]
         key += [signal(r, pictures.role_colour(r), r.carries_gradient) for r in roles]
-    key += [Patch(color=MUTED, label=WORKING)] * (WORKING in present)
-    key += [Line2D([], [], color=MUTED, alpha=0.5, lw=2.5, label=STORING)] * (STORING in present)
+    key += [Patch(color=ink(MUTED), label=WORKING)] * (WORKING in present)
+    key += [Line2D([], [], color=ink(MUTED), alpha=0.5, lw=2.5, label=STORING)] * (
+        STORING in present
+    )
     if any(span.start == HELD for span in spans):
-        key.append(Line2D([], [], ls="", marker="D", ms=3.2, color=MUTED, label="preloaded"))
-    return key or [Patch(color="white", label="not used in this run")]
+        key.append(Line2D([], [], ls="", marker="D", ms=3.2, color=ink(MUTED), label="preloaded"))
+    return key or [Patch(color=ink(0), label="not used in this run")]

@@ -135,6 +135,7 @@ class Circuit(Ends):
     pruning: Pruning | None = None
     twice_dual: bool = False
     copies: Copies | None = None  # if it is a sample of a circuit that is too large to build
+    pairs: tuple[Indices, Indices] | None = None  # the two inlets of each link, if not as described
     as_wired: bool = field(default=False, init=False)  # so no changed copy has it
 
     def __repr__(self) -> str:

@@ -31,6 +31,7 @@ class Construction:
     embedded: bool = False
     approximate: bool = False
     feedback: Feedback | None = None
+    meaning: str = ""  # a line for reports
     evaluator_first: bool = False  # in the elements' numbers, by which saved chips have their flaws
 
     def __repr__(self) -> str:
@@ -72,7 +73,9 @@ class Construction:
             for part, name in parts.items()
             for sort in _sorts(part)
         }
-        flags = {flag: getattr(self, flag) for flag in ("two_way", "embedded", "approximate")}
+        flags = {
+            flag: getattr(self, flag) for flag in ("two_way", "embedded", "approximate", "meaning")
+        }
         return {"name": self.name, "calls": calls, "paths": self._paths(plain)} | flags
 
     @cached_property
@@ -114,7 +117,8 @@ def construction(wire: Wirer | None = None, /, **options: Any) -> Any:
         return lambda wire: construction(wire, **options)
     name = options.pop("name", None) or wire.__name__.strip("<>_").replace("_", "-")
     with in_users_code(f"The construction '{name}' cannot be made."):
-        made = Construction(str(name), wire, **options)
+        meaning = " ".join((wire.__doc__ or "").partition("\n\n")[0].split())
+        made = Construction(str(name), wire, meaning=meaning, **options)
     return replace(made, approximate=True) if made.feedback else made
 
 
@@ -123,7 +127,15 @@ def construction_from(data: Mapping[str, Any]) -> Construction:
     kept = _Kept(data["calls"], data["paths"])
     flags = (bool(data[flag]) for flag in ("two_way", "embedded", "approximate"))
     two_way, embedded, approximate = flags
-    return Construction(str(data["name"]), kept, two_way, embedded, approximate, _KeptPaths(kept))
+    return Construction(
+        str(data["name"]),
+        kept,
+        two_way,
+        embedded,
+        approximate,
+        _KeptPaths(kept),
+        str(data["meaning"]),
+    )
 
 
 @dataclass(frozen=True)

@@ -152,8 +152,8 @@ class Element:
 
     def add(self, name: str, *delays: str, kind: str = "") -> Step:
         """A further element, called ELEMENT.name, and counted under `kind` or else its name."""
-        if not all(isinstance(each, str) and each.isidentifier() for each in (name, kind or name)):
-            raise InputError(f"{name!r} cannot name an element. Use letters, digits and '_'.")
+        if not all(isinstance(each, str) and each.strip() for each in (name, kind or name)):
+            raise InputError(f"{name!r} cannot name an element. Give it a word.")
         if any(step.name == name for step in self.steps):
             raise InputError(f"Two added elements are named '{name}'.")
         self.note("add", None, (), name, kind, *delays)

@@ -46,7 +46,11 @@ def build(scalar: Netlist, gradient: Netlist, variables: Collection[str]) -> Cir
     arrays = tuple(replace(array, origin=moved[array.origin]) for array in circuit.arrays)
     # Its links are not those of the gradient network, which it only agrees with.
     none = np.full(len(gradient.source), UNCONNECTED, np.int32)
-    return Circuit(gradient, circuit.construction, arrays, circuit.source, none, none, none >= 0)
+    wiring, pairs = (
+        (circuit.source, none, none, none >= 0),
+        (circuit.forward_inlet, circuit.backward_inlet),
+    )
+    return Circuit(gradient, circuit.construction, arrays, *wiring, pairs=pairs)
 
 
 class _Chains:

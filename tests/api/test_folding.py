@@ -56,7 +56,7 @@ def test_a_saved_run_keeps_no_folding(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("4-8-3 iris --multipliers 4 --optimiser adam", "'adam' does not fold"),
+        ("4-8-3 iris --multipliers 4 --optimiser adam", "'adam' cannot be folded"),
         (
             "4-8-3 iris --multipliers 4 --construction loaded-lean",
             "loaded-lean construction does not fold",

@@ -60,7 +60,7 @@ def test_the_slider_moves_the_users_numbers_forward_and_back_along_one_wire(cli,
     assert signals_at(page, 2) == {}
     assert page.locator("g.working").count() == page.locator("g.working.storing").count() == 1
     page.click("#play")
-    page.wait_for_selector("text=tick 3 of 10")
+    page.wait_for_selector("text=tick 10 of 10")
 
 
 def test_a_comparison_has_its_costs_settings_and_one_slider_for_all_circuits(tmp_path, opened):

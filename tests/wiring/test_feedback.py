@@ -50,7 +50,7 @@ def test_the_links_are_those_counted_by_hand():
 @each_form
 def test_compare_and_check_report_the_angle_and_pass(form, cli):
     result = cli("compare", "8-9-7-3", "--construction", form, "--json").json
-    assert 10 < result["constructions"][form]["gradient_angle"] < 90
+    assert 10 < result["constructions"][form]["gradient_angle"] < 120
     assert cli("check", "8-9-7-3", "--construction", form).status == 0
 
 

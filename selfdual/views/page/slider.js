@@ -1,8 +1,6 @@
 const slider = document.getElementById("tick");
 const button = document.getElementById("play");
-const circuits = [...document.querySelectorAll(".circuit")]
-  .map((box, i) => ({ box, ...motions[i] }))
-  .filter((circuit) => circuit.signals);
+const circuits = [...document.querySelectorAll(".moving")].map((box, i) => ({ box, ...motions[i] }));
 const first = Math.min(...circuits.map((circuit) => circuit.first));
 const last = Math.max(...circuits.map((circuit) => circuit.last));
 const ticksPerSecond = Math.max(2, (last - first) / 30);
@@ -17,20 +15,58 @@ function add(parent, tag, attributes) {
 const part = (circuit, id) => circuit.box.querySelector(`[id="${id}"]`);
 const during = (span, tick) => span.start <= tick && tick < span.stop;
 
+function plate(circuit, kind, text, fill, stroke, ink) {
+  const group = add(circuit.box.querySelector("svg"), "g", { class: kind });
+  const shape = add(group, "rect", { y: -5, height: 10, rx: kind === "signal" ? 5 : 1.5, fill, stroke });
+  const label = add(group, "text", { y: 2.5, fill: ink });
+  label.textContent = text;
+  const width = Math.max(label.getComputedTextLength() + 6, 10);
+  shape.setAttribute("x", -width / 2);
+  shape.setAttribute("width", width);
+  return { width, moveTo: (x, y) => group.setAttribute("transform", `translate(${x} ${y})`) };
+}
+
+// A signal runs along those stretches of its wire at which it covers no link's number.
 function drawSignal(circuit, signal, tick, colour, value) {
   const wire = part(circuit, `link-${signal.link}`).querySelector("path");
-  const gone = 0.12 + (0.85 * (tick - signal.start)) / (signal.stop - signal.start);
-  const { x, y } = wire.getPointAtLength(wire.getTotalLength() * (signal.returning ? 1 - gone : gone));
-  const dot = add(wire.ownerSVGElement, "g", { class: "signal", transform: `translate(${x} ${y})` });
-  const width = 6 + 4.2 * Math.max(value.length, 1);
   const [fill, ink] = signal.gradient ? ["white", "#1d2430"] : [colour, "white"];
-  add(dot, "rect", { x: -width / 2, y: -5, width, height: 10, rx: 5, fill, stroke: colour, "stroke-width": 1.4 });
-  add(dot, "text", { y: 2.5, fill: ink }).textContent = value;
+  const { width, moveTo } = plate(circuit, "signal", value, fill, colour, ink);
+  const every = Array.from({ length: 41 }, (_, i) => wire.getPointAtLength((wire.getTotalLength() * i) / 40));
+  const covers = (at, tag) =>
+    Math.abs(at.x - tag.x - tag.width / 2) < (width + tag.width) / 2 + 0.5 &&
+    Math.abs(at.y - tag.y - tag.height / 2) < 5.5 + tag.height / 2;
+  const clear = every.slice(4, -4).filter((at) => !circuit.tags.some((tag) => covers(at, tag)));
+  const places = clear.length ? clear : every;
+  const gone = (tick - signal.start) / (signal.stop - signal.start);
+  const { x, y } = places[Math.round((places.length - 1) * (signal.returning ? 1 - gone : gone))];
+  moveTo(x, y);
+}
+
+function drawStored(circuit, element, texts) {
+  const box = part(circuit, `element-${element}`);
+  box.classList.add("storing");
+  const { x, y, width, height } = box.getBBox();
+  const lines = texts.length > 3 ? [texts[0], texts[1], `and ${texts.length - 2} more`] : texts;
+  lines.forEach((text, i) =>
+    plate(circuit, "stored", text, "#e4dcf5", "none", "#1d2430").moveTo(x + width / 2, y + height + 4 + 9 * i),
+  );
+}
+
+// A weight is held throughout, but is shown only while a sample's value waits beside it.
+function storedAt(circuit, tick, stored, values) {
+  const now = circuit.holds.filter((hold) => !hold.held && during(hold, tick));
+  const waiting = new Set(now.map((hold) => hold.element));
+  for (const hold of circuit.holds) {
+    if (hold.held ? !waiting.has(hold.element) : !now.includes(hold)) continue;
+    const text = values[hold.inlet] ? `${hold.name} = ${values[hold.inlet]}` : hold.name;
+    stored.set(hold.element, [...new Set([...(stored.get(hold.element) ?? []), text])]);
+  }
 }
 
 function draw(circuit, tick) {
   const events = [];
-  for (const dot of circuit.box.querySelectorAll(".signal")) dot.remove();
+  const stored = new Map();
+  for (const dot of circuit.box.querySelectorAll(".signal, .stored")) dot.remove();
   for (const marked of circuit.box.querySelectorAll("g[class]")) marked.removeAttribute("class");
   if (circuit.hazard && tick >= circuit.hazard[0]) {
     const [when, place, told] = circuit.hazard;
@@ -38,17 +74,23 @@ function draw(circuit, tick) {
     part(circuit, place)?.classList.add("hazard");
     events.push(told);
   }
+  for (const { late, values } of circuit.samples) storedAt(circuit, tick - late, stored, values);
+  for (const [element, texts] of stored) drawStored(circuit, element, texts);
   for (const { late, colour, values } of circuit.samples) {
-    for (const state of circuit.states) {
-      if (during(state, tick - late)) part(circuit, `element-${state.element}`)?.classList.add(state.state);
+    for (const signal of circuit.signals.filter((each) => during(each, tick - late))) {
+      const number = part(circuit, `tag-${signal.link}`)?.textContent.trim();
+      const [value, link] = [values[signal.inlet], number ? `link ${number} (${signal.name})` : signal.name];
+      drawSignal(circuit, signal, tick - late, colour ?? signal.colour, value);
+      events.push(`${link} ${signal.gradient ? "returns" : "carries"} ${value || "a value"}`);
     }
-    circuit.signals.forEach((signal, i) => {
-      if (!during(signal, tick - late)) return;
-      drawSignal(circuit, signal, tick - late, colour ?? signal.colour, values[i]);
-      events.push(`${signal.name} ${signal.gradient ? "←" : "→"} ${values[i]}`);
-    });
+    for (const work of circuit.works.filter((each) => during(each, tick - late))) {
+      part(circuit, `element-${work.element}`)?.classList.add("working");
+      events.push(`${circuit.names[work.element]} works`);
+    }
   }
-  circuit.box.querySelector(".events").textContent = events.join("  ·  ");
+  for (const [element, texts] of stored) events.push(`${circuit.names[element]} stores ${texts.join(", ")}`);
+  const idle = tick >= circuit.last ? "The last signal has arrived." : "Nothing moves until the next sample.";
+  circuit.box.querySelector(".events").textContent = events.join("  ·  ") || idle;
 }
 
 function show(tick) {
@@ -84,4 +126,9 @@ slider.addEventListener("input", () => {
   show(slider.valueAsNumber);
 });
 button.addEventListener("click", () => (frame === null ? play() : pause()));
+for (const circuit of circuits) {
+  circuit.tags = [...circuit.box.querySelectorAll('[id^="tag-"]')].map((tag) => tag.getBBox());
+}
+// Going back in the history may put the thumb where it was.
+addEventListener("pageshow", () => setTimeout(() => show(slider.valueAsNumber)));
 show(first);
