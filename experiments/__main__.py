@@ -20,22 +20,14 @@ SECTIONS = {
         "complexity",
     ),
     "Learning and hardware": ("word_length", "defaults", "imperfections", "feedback", "synthesis"),
-    "Speed": (
-        "speed",
-        "counting_speed",
-        "commands",
-        "training_speed",
-        "import_speed",
-        "view_speed",
-        "export_speed",
-        "sweep_speed",
-    ),
 }
+TIMINGS = "speed", "commands", "counting_speed"
 INTRODUCTION = """\
 # Reports
 
 Each page is written by the script of its name in `experiments/`. `make reports` regenerates the
 answers, and `make benchmarks` the timings, which need an otherwise idle machine."""
+SPEED = "## Speed\n\n[One page](speed.md) has all the timings."
 
 
 def index():
@@ -47,12 +39,13 @@ def index():
             page = (REPORTS / f"{name}.md").read_text("utf-8")
             question, verdict = re.match(r"# (.*?)\n\n(.*?)\n\n", page, re.DOTALL).groups()
             parts += f"### [{question}]({name}.md)", verdict, f"![{question}]({name}.png)"
-    return "\n\n".join(parts) + "\n"
+    return "\n\n".join([*parts, SPEED]) + "\n"
 
 
 if __name__ == "__main__":
-    *answers, timings = SECTIONS.values()
-    chosen = {"": sum(answers, ()), "benchmarks": timings, "index": ()}[" ".join(sys.argv[1:])]
+    chosen = {"": sum(SECTIONS.values(), ()), "benchmarks": TIMINGS, "index": ()}[
+        " ".join(sys.argv[1:])
+    ]
     for name in chosen:
         print(name, file=sys.stderr)
         import_module(f"experiments.{name}").main()

@@ -8,7 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import selfdual as sd
-from experiments.pages import REPORTS, figure_with, machine, span, write_page
+from experiments.pages import REPORTS, figure_with, machine, span, write_timing
 from experiments.processes import process
 from experiments.published import MODELS, fetch, sample_shape
 from experiments.tiny_models import TINY
@@ -80,7 +80,7 @@ def main(folder=REPORTS):
     ratios = [row[4] / row[1] for row in rows if isinstance(row[4], float)]
     (_, fewest, first), (_, most, last) = scaling[0], scaling[-1]
     table = Table(("compare", "seconds", "peak MB", "target", "onnx-tool, seconds"), rows)
-    write_page(
+    write_timing(
         folder,
         "counting_speed",
         "How long does it take to count a large model?",

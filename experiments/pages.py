@@ -36,12 +36,28 @@ def figure_with(panels=1, width=9.0, height=3.6, **options):
 
 def write_page(folder, name, question, verdict, figure, data, *blocks):
     """`data` is the table for the CSV file; `blocks` are the page's paragraphs and tables."""
+    text = _written(folder, name, f"# {question}", verdict, figure, data, blocks)
+    (folder / f"{name}.md").write_text(text, "utf-8")
+
+
+def write_timing(folder, name, question, verdict, figure, data, *blocks):
+    """The same as one section of the page on speed, whose others stay as they are."""
+    page = folder / "speed.md"
+    old = re.split(r"\n(?=## )", page.read_text("utf-8"))[1:] if page.exists() else []
+    sections = {each.partition("\n")[0]: each for each in old}
+    heading = f"## {question}"
+    sections[heading] = _written(folder, name, heading, verdict, figure, data, blocks)
+    page.write_text("\n".join(["# Speed\n", *sections.values()]), "utf-8")
+
+
+def _written(folder, name, heading, verdict, figure, data, blocks):
     folder.mkdir(exist_ok=True)
     figure.savefig(folder / f"{name}.png", dpi=120)
     (folder / f"{name}.csv").write_text(data.csv(), "utf-8")
     made = f"Made by `python -m experiments.{name}`; the data is in [{name}.csv]({name}.csv)."
-    parts = f"# {question}", f"**Verdict:** {verdict}", f"![{question}]({name}.png)", *blocks, made
-    (folder / f"{name}.md").write_text("\n\n".join(map(_markdown, parts)) + "\n", "utf-8")
+    picture = f"![{heading.lstrip('# ')}]({name}.png)"
+    parts = heading, f"**Verdict:** {verdict}", picture, *blocks, made
+    return "\n\n".join(map(_markdown, parts)) + "\n"
 
 
 def _markdown(block):

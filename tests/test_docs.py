@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import selfdual as sd
+from selfdual.views import meanings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -64,3 +65,9 @@ def test_the_links_lead_somewhere(page):
 def test_the_python_page_has_every_public_name():
     words = set(re.findall(r"\w+", (ROOT / "docs/python.md").read_text("utf-8")))
     assert set(sd.__all__) - words == set()
+
+
+def test_pages_and_docs_explain_in_the_same_words():
+    model = (ROOT / "docs/model.md").read_text("utf-8")
+    lines = [*meanings.CONSTRUCTIONS.values(), *(row.meaning for row in meanings.FIGURES.values())]
+    assert [line for line in lines if line not in model] == []

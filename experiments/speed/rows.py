@@ -14,8 +14,8 @@ import numpy as np
 
 import selfdual as sd
 from experiments.speed import hand_loop, jax_models, simpy_model, torch_models, verilog_model
+from experiments.speed.probing import NETWORK, PROBED_SAMPLES, probing
 from experiments.speed.workload import POOL, REPEATS, Workload, best_seconds
-from experiments.view_speed import NETWORK, PROBED_SAMPLES, probing
 from selfdual.engines.compiled.plan import Plan
 from selfdual.engines.compiled.processor import compiled
 

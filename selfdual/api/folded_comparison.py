@@ -63,7 +63,7 @@ class FoldedComparison(Printable):
     def report(self, path: FilePath) -> None:
         """Write one offline HTML file with the costs and the timeline."""
         from selfdual.views.pages import constructions_section
-        from selfdual.views.report import Section, page_for, settings_table, write_report
+        from selfdual.views.report import Section, Widths, page_for, settings_table, write_report
 
         name, costs = self.network.name, cost_table(self.constructions, explained=True)
         with page_for(path):
@@ -71,7 +71,7 @@ class FoldedComparison(Printable):
                 constructions_section(map(construction_of, self.constructions)),
                 Section("Cost", [FOLDING, costs, *self.notes]),
                 Section("Cost by layer", [self.layer_table()]),
-                Section("Timeline", ["One training sample is drawn.", self.timeline()]),
+                Section("Timeline", ["One training sample is drawn.", Widths.of(self.timeline)]),
                 Section(
                     "Settings", [settings_table({"network": name}, self.hardware)], folded=True
                 ),

@@ -120,7 +120,7 @@ class Sweep(Printable):
 
     def report(self, path: FilePath) -> None:
         """Write one offline HTML file with the best trade-offs, both plots and the table."""
-        from selfdual.views.report import Section, page_for, write_report
+        from selfdual.views.report import Section, Widths, page_for, write_report
         from selfdual.views.sweep_page import fronts_section, lead
 
         y, keys = self._figure(None), varying(self.rows, self.plan.keys)
@@ -128,8 +128,8 @@ class Sweep(Printable):
         table, *notes = replace(self, folder=None, reused=0).blocks()
         with page_for(path):
             sections = [
-                fronts_section(self._contests(y), y, self.plot_front()),
-                Section("All settings", [self.plot(), table, *notes]),
+                fronts_section(self._contests(y), y, Widths.of(self.plot_front)),
+                Section("All settings", [Widths.of(self.plot), table, *notes]),
                 Section("The same for all points", [Table(("setting", "value"), same)]),
                 Section("Every point", [self.table()], folded=True),
             ]

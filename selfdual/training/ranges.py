@@ -86,7 +86,8 @@ class Ranges:
                 largest[layer, quantity] = max(largest[layer, quantity], float(sizes.max()))
         fixed, found = self.chip.arithmetic, []
         for layer, quantity in product(self.chip.netlist.layers, QUANTITIES):
-            if own := parts.get((layer, quantity)):
+            is_idle = (layer, quantity) == ("input", "gradients")  # which train nothing
+            if (own := parts.get((layer, quantity))) and not is_idle:
                 small, median = np.percentile(np.concatenate(own), [5, 50]).tolist()
                 formats = fixed.formats.of_layer(layer) if isinstance(fixed, Fixed) else None
                 form = formats and getattr(formats, quantity)

@@ -27,7 +27,7 @@ def bands(circuit: Circuit, most: int, by_block: bool = False) -> tuple[Indices,
     units = repeated_blocks(layers) if by_block else [(layer, [layer]) for layer in layers]
     runs = list(batched(units, -(-len(units) // most), strict=False))
     band = {layer: i for i, run in enumerate(runs) for _, own in run for layer in own}
-    names = [run[0][0] if len(run) == 1 else f"{run[0][0]} … {run[-1][0]}" for run in runs]
+    names = [run[0][0] if len(run) == 1 else f"{run[0][0]} to {run[-1][0]}" for run in runs]
     numbers = [len(runs) if g.part is Basic.output else band[g.layer] for g in netlist.groups]
     return np.array(numbers, np.int32), [*names, "output"]
 

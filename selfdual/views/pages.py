@@ -12,10 +12,9 @@ from selfdual.views import timeline
 from selfdual.views.charts import Bars, charts
 from selfdual.views.cost_tables import Costs, layer_table, summary_table
 from selfdual.views.diagram import MOST_LINKS_DRAWN
-from selfdual.views.drawing import Drawing
 from selfdual.views.meanings import FIGURES, MEANING, meaning_of
 from selfdual.views.recording import Patterns, Recording, TickRange
-from selfdual.views.report import Circuits, Exhibit, Section, exhibit, settings_table
+from selfdual.views.report import Circuits, Exhibit, Section, Widths, exhibit, settings_table
 from selfdual.views.tables import Block, Table
 from selfdual.views.tensors import tensor_table
 from selfdual.wiring.construction import Construction
@@ -110,7 +109,7 @@ def _drawn(
     )
     return [
         Section("Circuit" + "s" * (len(exhibits) > 1), [Circuits(exhibits)]),
-        Section("Timeline", [told, Drawing().of(timeline.draw, network, activities)]),
+        Section("Timeline", [told, Widths.drawn(timeline.draw, network, activities)]),
     ]
 
 

@@ -1,6 +1,7 @@
 """One HTML page that needs no network: tables, pictures, and a slider over the schematics."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,6 +16,7 @@ from selfdual.files import FilePath
 from selfdual.hardware.settings import Hardware
 from selfdual.views.destinations import check_destination, write_text
 from selfdual.views.diagram import diagram
+from selfdual.views.drawing import Drawing
 from selfdual.views.meanings import MEANING
 from selfdual.views.motion import motion
 from selfdual.views.pictures import encoded, styled
@@ -23,17 +25,32 @@ from selfdual.views.schematic import MOST_LINKS_NUMBERED, Draft, draw_drafts
 from selfdual.views.sheet import Sheet
 from selfdual.views.tables import Block, Table, shown
 
-MOST_ROWS_LISTED = 500
-# Inches that fit a page's column, and a wide screen, when pictures are enlarged to reading size.
-COLUMN, SCREEN = 9.0, 15.5
+MOST_ROWS_LISTED, MOST_STORED_SHOWN = 500, 2
+# Inches that fit a page's column, a wide screen and a phone, when pictures are at reading size.
+COLUMN, SCREEN, PHONE = 9.8, 16.5, 3.3
 
-type Content = Block | Figure | list[Figure] | Circuits
+type Content = Block | Widths | list[Figure] | Circuits
 
 
 class Section(NamedTuple):
     title: str
     content: Sequence[Content]
     folded: bool = False
+
+
+class Widths(NamedTuple):
+    """One picture, drawn for a wide window and for a phone."""
+
+    wide: Figure
+    narrow: Figure
+
+    @classmethod
+    def of(cls, draw: Callable[..., Figure]) -> Widths:
+        return cls(draw(), draw(figsize=PHONE))
+
+    @classmethod
+    def drawn(cls, draw: Callable[..., None], *content: Any) -> Widths:
+        return cls.of(lambda **size: Drawing(**size).of(draw, *content))
 
 
 class Exhibit(NamedTuple):
@@ -49,11 +66,13 @@ class Circuits:
 
 def exhibit(recording: Recording, ticks: TickRange | None = None) -> Exhibit:
     drawn, sheet = diagram(recording.circuit), Sheet()
-    draft = Draft(drawn, upright=False)
-    if draft.width > (SCREEN if drawn.detailed else COLUMN):
-        draft = min(draft, Draft(drawn, upright=True), key=lambda each: each.width)
-    draw_drafts(sheet, [draft])
     moving = motion(recording, ticks) if drawn.detailed else None
+    holders = Counter(each["element"] for each in moving["holds"]) if moving else {}
+    spare = {element: min(count, MOST_STORED_SHOWN) for element, count in holders.items()}
+    draft = Draft(drawn, False, spare)
+    if draft.width > (SCREEN if drawn.detailed else COLUMN):
+        draft = min(draft, Draft(drawn, True, spare), key=lambda each: each.width)
+    draw_drafts(sheet, [draft])
     return Exhibit(sheet.figure, moving, len(drawn.wires) <= MOST_LINKS_NUMBERED)
 
 
@@ -106,8 +125,11 @@ def settings_table(settings: Mapping[str, Any], hardware: Hardware) -> Table:
     return Table(("setting", "value"), list(rows.items()))
 
 
-def _markup(content: Block | Figure | list[Figure]) -> Markup:
+def _markup(content: Block | Widths | Figure | list[Figure]) -> Markup:
     """matplotlib and tabulate both escape the text that they are given."""
+    if isinstance(content, Widths):
+        both = Markup('<div class="wide">{}</div><div class="narrow">{}</div>')
+        return both.format(*map(_markup, content))
     if isinstance(content, list):
         return Markup('<div class="charts">{}</div>').format(Markup().join(map(_markup, content)))
     if isinstance(content, Figure):

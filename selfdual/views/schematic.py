@@ -1,6 +1,6 @@
 """Schematics and block diagrams, with links coloured by role."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -29,6 +29,7 @@ from selfdual.wiring.circuit import Circuit
 
 EDGE, LINE, KEY_LINE, HEAD, TAG = 0.08, 0.125, 0.17, 0.075, 0.15  # inches, at our own font size
 MOST_LINKS_NUMBERED = 40
+SPARE_LINE = "\N{NO-BREAK SPACE}" * 20
 FILLS = {FORWARD_SIDE: PALETTE[0], MIDDLE: PALETTE[2], DUAL_SIDE: PALETTE[1]}
 
 type Point = tuple[float, float]
@@ -75,7 +76,11 @@ def fitted(diagram: Diagram, width: float | None, height: float | None = None) -
 class Draft:
     """A diagram laid out. If it is `upright`, the layout's columns are rows."""
 
-    def __init__(self, diagram: Diagram, upright: bool) -> None:
+    def __init__(
+        self, diagram: Diagram, upright: bool, spare: Mapping[Any, int] | None = None
+    ) -> None:
+        """Some elements get `spare` lines, in which a page shows what they store."""
+        self._spare = spare or {}
         self.diagram, self.upright, detailed = diagram, upright, diagram.detailed
         self._is_tagged = not detailed or len(diagram.wires) <= MOST_LINKS_NUMBERED
         sizes, padding = {}, 0.12 if detailed else 0.2
@@ -85,7 +90,7 @@ class Draft:
         longest = "00" if detailed else max((f"{x.links:,}" for x in diagram.wires), key=len)
         tag = self._turned((inches(longest, SMALL) + 0.1, TAG))
         self._stub, pitch = (tag[0] + 0.03, tag[1] + 0.02) if self._is_tagged else (0.0, 0.14)
-        gap = 0.36 if upright else 0.62 if detailed else 0.45
+        gap = 0.36 if upright else 0.5 if detailed else 0.45
         self.layout = Layout(diagram, sizes, gap, pitch, self._stub)
         size = self._turned((self.layout.width, self.layout.height))
         self.width, self._height = size[0] + 2 * EDGE, size[1] + 2 * EDGE
@@ -150,6 +155,7 @@ class Draft:
         first = "normal" if self.diagram.detailed or node.outside else "bold"
         lines = [(line, ink(), "normal" if i else first) for i, line in enumerate(node.lines)]
         inner = [(f"{n:,} {x}", for_text(role_colour(x)), "normal") for x, n in node.inner.items()]
+        lines += [(SPARE_LINE, ink(), "normal")] * self._spare.get(node.element, 0)
         return lines + [("links inside:", ink(MUTED), "normal")] * bool(inner) + inner
 
     def _draw_node(self, node: Node) -> None:

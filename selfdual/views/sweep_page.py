@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from matplotlib.figure import Figure
-
 from selfdual.views.meanings import FIGURES
-from selfdual.views.report import Section
+from selfdual.views.report import Section, Widths
 from selfdual.views.spreads import Contest, label_of
 from selfdual.views.tables import Table, shown
 
@@ -27,7 +25,7 @@ def lead(contests: Sequence[Contest], figure: str) -> list[str]:
     return found or [f"No point has a {_spoken(figure)}."]
 
 
-def fronts_section(contests: Sequence[Contest], figure: str, picture: Figure) -> Section:
+def fronts_section(contests: Sequence[Contest], figure: str, picture: Widths) -> Section:
     told = (
         f"A setting is marked if no other has both a better {_spoken(figure)} and fewer wires. "
         f"Figures are means over the seeds. Wires are {FIGURES['wires'].meaning.lower()}"

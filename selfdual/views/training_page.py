@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from selfdual.training.ranges import Range
 from selfdual.views import curve, ranges as range_view
-from selfdual.views.drawing import Drawing
-from selfdual.views.report import Section
+from selfdual.views.report import Section, Widths
 from selfdual.views.tables import Block, Table
 
 DIAGNOSIS = (
@@ -17,7 +16,7 @@ DIAGNOSIS = (
 
 def learning_section(history: curve.History, scores: Sequence[Block]) -> Section:
     told = "An epoch is one pass over the training rows. The held-out rows are never trained on."
-    return Section("Learning", [told, Drawing().of(curve.draw, history, ""), *scores])
+    return Section("Learning", [told, Widths.drawn(curve.draw, history, ""), *scores])
 
 
 def ranges_section(ranges: Sequence[Range], formats: Sequence[Block]) -> Section:
@@ -35,7 +34,7 @@ def ranges_section(ranges: Sequence[Range], formats: Sequence[Block]) -> Section
         for x in ranges
     ]
     table = Table(("layer", "", "format", "smallest twentieth", "median", "largest"), rows)
-    picture = Drawing().of(range_view.draw, ranges, "Sizes of the values")
+    picture = Widths.drawn(range_view.draw, ranges, "Sizes of the values")
     told_too = [each for each in formats if isinstance(each, str)]
     return Section("Values against their formats", [told, picture, table, *told_too])
 

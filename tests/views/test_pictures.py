@@ -10,9 +10,8 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
+from legibility import assert_legible, texts
 from matplotlib.figure import Figure
-from matplotlib.text import Text
 from random_networks import random_netlist
 
 import selfdual as sd
@@ -34,25 +33,6 @@ def spans(run, grain=Grain.EACH, **options):
     for row, what, start, stop, sample, value in drawn.spans:
         found[drawn.rows[row][0]].add((what, start, stop, value) + (sample,) * (run.samples > 1))
     return found
-
-
-def texts(figure):
-    return [each for each in figure.findobj(Text) if each.get_visible() and each.get_text()]
-
-
-def assert_legible(figure):
-    """No text is tiny, cut off, or on top of another."""
-    renderer = FigureCanvasAgg(figure).get_renderer()
-    figure.set_dpi(100)
-    figure.draw_without_rendering()
-    hidden = {t for axes in figure.axes if not axes.axison for t in axes.xaxis.findobj(Text)}
-    hidden |= {t for axes in figure.axes if not axes.axison for t in axes.yaxis.findobj(Text)}
-    boxes = [(t, t.get_window_extent(renderer).padded(-1)) for t in set(texts(figure)) - hidden]
-    for text, box in boxes:
-        assert text.get_fontsize() >= 5.5
-        assert figure.bbox.contains(*box.min) and figure.bbox.contains(*box.max), text
-    for (a, one), (b, other) in itertools.combinations(boxes, 2):
-        assert not one.overlaps(other), (a, b)
 
 
 def test_a_synapses_timeline_is_the_one_worked_out_by_hand(engine):
@@ -101,7 +81,7 @@ def test_a_hazard_is_marked_in_its_row(interval, hardware, row, tick):
     (axes,) = caught.value.run.timeline().axes
     ((x, y),) = [line.get_xydata()[0] for line in axes.lines if line.get_marker() == "X"]
     assert (x, axes.get_yticklabels()[int(y)].get_text()) == (tick, row)
-    assert axes.get_title("left").startswith(f"Hazard at tick {tick}")
+    assert axes.figure.texts[1].get_text().startswith(f"Hazard at tick {tick}")
     drawn = [each for row in spans(caught.value.run).values() for each in row]
     assert not [each for each in drawn if each[2] > tick and each[3]]
 

@@ -33,8 +33,8 @@ function drawSignal(circuit, signal, tick, colour, value) {
   const { width, moveTo } = plate(circuit, "signal", value, fill, colour, ink);
   const every = Array.from({ length: 41 }, (_, i) => wire.getPointAtLength((wire.getTotalLength() * i) / 40));
   const covers = (at, tag) =>
-    Math.abs(at.x - tag.x - tag.width / 2) < (width + tag.width) / 2 + 0.5 &&
-    Math.abs(at.y - tag.y - tag.height / 2) < 5.5 + tag.height / 2;
+    Math.abs(at.x - tag.x - tag.width / 2) < (width + tag.width) / 2 + 1.5 &&
+    Math.abs(at.y - tag.y - tag.height / 2) < 6.2 + tag.height / 2;
   const clear = every.slice(4, -4).filter((at) => !circuit.tags.some((tag) => covers(at, tag)));
   const places = clear.length ? clear : every;
   const gone = (tick - signal.start) / (signal.stop - signal.start);
@@ -46,9 +46,9 @@ function drawStored(circuit, element, texts) {
   const box = part(circuit, `element-${element}`);
   box.classList.add("storing");
   const { x, y, width, height } = box.getBBox();
-  const lines = texts.length > 3 ? [texts[0], texts[1], `and ${texts.length - 2} more`] : texts;
+  const lines = texts.length > 2 ? [texts[0], `and ${texts.length - 1} more`] : texts;
   lines.forEach((text, i) =>
-    plate(circuit, "stored", text, "#e4dcf5", "none", "#1d2430").moveTo(x + width / 2, y + height + 4 + 9 * i),
+    plate(circuit, "stored", text, "#e4dcf5", "none", "#1d2430").moveTo(x + width / 2, y + height + 1 - 9 * (lines.length - i)),
   );
 }
 
@@ -58,8 +58,9 @@ function storedAt(circuit, tick, stored, values) {
   const waiting = new Set(now.map((hold) => hold.element));
   for (const hold of circuit.holds) {
     if (hold.held ? !waiting.has(hold.element) : !now.includes(hold)) continue;
-    const text = values[hold.inlet] ? `${hold.name} = ${values[hold.inlet]}` : hold.name;
-    stored.set(hold.element, [...new Set([...(stored.get(hold.element) ?? []), text])]);
+    if (!stored.has(hold.element)) stored.set(hold.element, Object.create(null));
+    const own = stored.get(hold.element);
+    own[hold.name] = [...(hold.held ? [] : (own[hold.name] ?? [])), values[hold.inlet] || "…"];
   }
 }
 
@@ -75,6 +76,9 @@ function draw(circuit, tick) {
     events.push(told);
   }
   for (const { late, values } of circuit.samples) storedAt(circuit, tick - late, stored, values);
+  for (const [element, own] of stored) {
+    stored.set(element, Object.entries(own).map(([name, values]) => `${name} = ${values.join(" | ")}`));
+  }
   for (const [element, texts] of stored) drawStored(circuit, element, texts);
   for (const { late, colour, values } of circuit.samples) {
     for (const signal of circuit.signals.filter((each) => during(each, tick - late))) {
