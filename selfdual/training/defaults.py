@@ -26,6 +26,7 @@ CAUTIOUS_STEP, BOLD_STEP = 0.125, 0.5
 SQUASHED_STEP = 2.0**-5  # a softmax starts out flat, and stiffens most
 ADAM_RATE, MOST_ADAM_RATE = 2.0**-9, 2.0**-7
 MOST_FINE_RATE = 2.0**-6  # a sure answer hides how stiff an unsure one is
+APPROXIMATE_CAUTION = 2  # deep networks swing at the true gradient's rate if theirs is not that
 FINE_TUNING = 1 / 2  # of the rate, for a network that already fits
 # Where steps would round to nothing, the rate is doubled so often at most: by whether it is bold.
 MOST_DOUBLINGS = {True: 3, False: 2}
@@ -71,7 +72,7 @@ class Rates:
         else:
             step = BOLD_STEP if self._is_bold else CAUTIOUS_STEP
             rate = (step if self._is_linear else SQUASHED_STEP) / self._measured[0]
-        rate /= gain
+        rate /= gain * (APPROXIMATE_CAUTION if self._wiring.construction.approximate else 1)
         return min(rate * FINE_TUNING, MOST_FINE_RATE) if recipe.fine_tunes else rate
 
     @cached_property
