@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from selfdual.api.folding import IN_FLOAT, folded, in_fixed_point
+from selfdual.api.folding import folded, folding_notes, in_fixed_point
 from selfdual.api.hardware_job import counted_job
 from selfdual.engines.chip_settings import ChipSettings
 from selfdual.files import FilePath
@@ -118,7 +118,7 @@ def compare_folded(
     folding: Folding,
     options: TrainingOptions,
 ) -> FoldedComparison:
-    costs, plans, notes = {}, {}, [IN_FLOAT] * (not settings.hardware.numbers.formats)
+    costs, plans, notes = {}, {}, folding_notes(settings.hardware)
     for each in constructions:
         job = counted_job(settings.with_chip({"construction": each}).chip(netlist), options)
         design, costs[each.name] = folded(job, folding)

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 USUAL_FORMAT = "16.12"
 IN_FLOAT = f"A folded chip has no float64, so its figures are for {USUAL_FORMAT}."
+OWN_TIMING = (
+    "A folded chip has its own schedule, so the delays and storage that were set do not apply."
+)
 
 
 def folded(job: TrainingJob, folding: Folding) -> tuple[FoldedDesign, FoldedCost]:
@@ -35,6 +38,12 @@ def fitted(job: TrainingJob, folding: Folding) -> tuple[FoldedDesign, FoldedCost
     if cost.shortage:
         raise InputError(cost.shortage)
     return design, cost
+
+
+def folding_notes(hardware: Hardware) -> list[str]:
+    """On what a folded design does not take from this hardware."""
+    has_timing = (hardware.delay, hardware.storage) != (Hardware().delay, Hardware().storage)
+    return [IN_FLOAT] * (not hardware.numbers.formats) + [OWN_TIMING] * has_timing
 
 
 def in_fixed_point(hardware: Hardware) -> Hardware:

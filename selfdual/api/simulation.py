@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from selfdual.api.folded_run import FoldedRun, FoldedTrainedRun, design_for, refuse_unrolled
-from selfdual.api.folding import IN_FLOAT
+from selfdual.api.folding import folding_notes
 from selfdual.api.networks import Network, chip_of, sorted_options
 from selfdual.api.prediction import TrainedRun
 from selfdual.api.run import Run
@@ -115,9 +115,10 @@ def simulate(
     if folding and (interval is not None or probe):
         refuse_unrolled("A probe" if probe else "An interval")
     chip, reading = chip_of(network, settings), Reading.parse(table, "")
+    notes = folding_notes(chip.hardware) if folding else []
     if folding:  # its own schedule keeps the waves apart
         chip = replace(chip, hardware=chip.hardware.without_turnaround())
-    netlist, notes = chip.netlist.with_parameters(parameters or {}), []
+    netlist = chip.netlist.with_parameters(parameters or {})
     if parameters:
         chip = replace(chip, wiring=chip.wiring.with_netlist(netlist))
     if forward_only:
@@ -168,7 +169,6 @@ def simulate(
     if design:
         plan, cost = design
         period = cost.ticks_per_prediction if forward_only else cost.ticks_per_sample
-        notes += [IN_FLOAT] * (not chip.hardware.numbers.formats)
         run = FoldedTrainedRun if isinstance(netlist, TrainedNetwork) else FoldedRun
         return run(
             job, trace, engine, period, tuple(notes), drawn=tuple(missing), folded=cost, plan=plan

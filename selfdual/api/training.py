@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from numpy.typing import ArrayLike
 
-from selfdual.api.folding import IN_FLOAT, fitted
+from selfdual.api.folding import fitted, folding_notes
 from selfdual.api.networks import Network, netlist_of, settings_for, sorted_options
 from selfdual.api.outcome import Training
 from selfdual.api.simulation import simulate
@@ -155,8 +155,8 @@ def train(
         keep = partial(folder.save, plan, digests=digests) if folder else None
         state = _run(loop, state, keep, progress)
         notes = _notes(plan)
-        if folded and not plan.recipe.hardware.numbers.formats:
-            notes += (IN_FLOAT,)
+        if folded:
+            notes += tuple(folding_notes(plan.recipe.hardware))
         if folder and lengths:
             notes += (f"The formats are saved as {folder.save_hardware(plan.recipe.hardware)}.",)
 
@@ -259,4 +259,5 @@ def _notes(plan: TrainingPlan) -> tuple[str, ...]:
         for what, (_, count) in plan.loaded.items()
         if count
     )
-    return (*plan.notes, *saturated)
+    altered = "The circuit was altered by hand. The trained network and its run do not keep that."
+    return (*plan.notes, *saturated, *[altered] * plan.wiring.altered)
