@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import reprlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from os import PathLike
@@ -102,6 +103,10 @@ def _ready(source: Any, name: str) -> Netlist:
         return compiling.compile(source)
     if isinstance(source, Rule) or name in builtin.ELEMENT_NAMES:
         return builtin.single(name or source)
+    if not name and not isinstance(source, str):
+        raise InputError(
+            f"{reprlib.repr(source)} is no network. Give a module, a function or an element."
+        )
     raise InputError(
         f"Unknown network '{source}'. Give layer sizes such as 64-32-10, an .onnx file, "
         f"file.py:Name, a saved run, 'chain', or an element: {', '.join(builtin.ELEMENT_NAMES)}."

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 type Size = tuple[float, float | None]
 type FigureSize = float | Size | None
 
-LEAST_INCHES, MOST_INCHES = 1.5, 100
+LEAST_INCHES, MOST_INCHES = 1.5, 50
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from selfdual.rules.expression import Op
 from selfdual.rules.rule import Function, Rule, element
 
 DELAYS = ("multiply", "add", "branch", "convert", "derive")
+MOST_CALLS = 1000  # for one element, so that a loop without end is told
 
 type Call = list[Any]  # a method, its step's number, its wires' numbers, and its other arguments
 
@@ -184,6 +185,8 @@ class Element:
                 raise InputError(f"{each!r} is no wire of this element.")
 
     def note(self, method: str, step: Step | None, wires: Sequence[Wire], *others: Any) -> None:
+        if len(self.calls) == MOST_CALLS:
+            raise InputError(f"One element takes at most {MOST_CALLS:,} calls.")
         number = self.steps.index(step) if step else None
         self.calls.append([method, number, [*map(self.wires.index, wires)], *others])
 

@@ -132,6 +132,7 @@ def waits_for_itself(element):
         (looks_ahead, "'layer1.synapse.first' reads the slope of 'layer1.synapse.second'"),
         (listens_twice, "'layer1.synapse.x' is its second reader"),
         (waits_for_itself, "forward step of 'layer1.synapse' would wait for its own gradient"),
+        (lambda e: [*iter(e.backward, None)], "at most 1,000 calls"),
         (lambda e: e.backward("mulitply"), "Did you mean 'multiply'"),
         (lambda e: e.backward().product(e.gradient, 2), "2 is no wire"),
         (lambda e: e.gradiant, r"AttributeError.*\(test_own_constructions.py, line \d+\)"),
