@@ -24,16 +24,20 @@ from selfdual.rules.evaluators import Shapes
 from selfdual.rules.loss_checker import check_loss
 from selfdual.rules.losses import Loss
 from selfdual.rules.rule import Rule
+from selfdual.rules.update_rules import OptimiserRule, Regulariser
 from selfdual.training.losses import LossSource, chosen_terms
 from selfdual.training.trained import converted
 from selfdual.views.drawing import Drawing, FigureSize
 from selfdual.views.tables import Block, Printable, Table
 from selfdual.wiring.circuit import Circuit
+from selfdual.wiring.construction import Construction
 from selfdual.wiring.constructions import PLAIN, ConstructionSource
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+ALL_SORTS = "3-3-2"  # a network with synapses, adders, branch points and converters
 
 
 @dataclass(frozen=True, repr=False)
@@ -76,19 +80,23 @@ class Check(Printable):
 
 
 def check(
-    subject: Network | Circuit | Loss | None = None,
+    subject: Network | Circuit | Loss | Construction | None = None,
     *,
     loss: LossSource = None,
     construction: ConstructionSource | None = None,
     engine: str = "auto",
     seed: int = 0,
 ) -> Check:
-    """Check an element's rule, a loss, or a network's rules and circuits; by default every element.
+    """Check an element's rule, a loss, a construction or a network; by default every element.
 
     It works in float64. An approximate rule has its deviation reported, and fails only if it points
     uphill. A `loss` is checked too, on the network's outputs or else on four signals.
     """
     check_seed(seed)
+    if isinstance(subject, OptimiserRule | Regulariser):
+        raise InputError(f"'{subject.name}' updates weights, and has no gradient to check.")
+    if isinstance(subject, Construction):
+        subject, construction = ALL_SORTS, subject
     if isinstance(subject, Loss):
         subject, loss = None, subject
     if isinstance(subject, Rule) or (loss and subject is None):

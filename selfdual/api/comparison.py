@@ -292,7 +292,10 @@ def _verdict(netlist: Netlist, costs: dict[str, Cost], trial: Trial) -> str:
                 "THE GRADIENT CANNOT BE CHECKED: the outputs are not finite on a random sample. "
                 "A value overflows, or leaves its element's domain."
             )
-        return f"THE GRADIENT IS WRONG in: {', '.join(wrong)}. `check` tests each rule."
+        return (
+            f"THE GRADIENT IS WRONG in: {', '.join(wrong)}. `check` tests each rule; if all pass, "
+            "the construction is at fault."
+        )
     told = [
         f"The gradient of {name} is approximate: {cost.gradient_angle:.0f}° from the true one."
         for name, cost in costs.items()

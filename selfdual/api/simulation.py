@@ -110,7 +110,9 @@ def simulate(
     if loss is not None and (backward is not None or forward_only):
         raise InputError("A loss has no effect with a backward signal or forward-only. Drop one.")
     if not isinstance(first_sample, int | np.integer) or not 0 <= first_sample < 2**62:
-        raise InputError(f"The first sample must be a whole number from 0, not {first_sample!r}.")
+        raise InputError(
+            f"The first sample must be a whole number from 0 to 2⁶² − 1, not {first_sample!r}."
+        )
     folding = Folding.of({"multipliers": multipliers, "device": device})
     if folding and (interval is not None or probe):
         refuse_unrolled("A probe" if probe else "An interval")

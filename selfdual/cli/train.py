@@ -5,6 +5,7 @@ import click
 
 from selfdual.api.training import train
 from selfdual.cli import options
+from selfdual.errors import InputError
 from selfdual.hardware.validation import Settings
 from selfdual.rules.losses import LOSSES
 from selfdual.rules.updates import STATES, Optimiser
@@ -15,9 +16,15 @@ def _default(settings: type[Settings], name: str) -> str:
     return f"[default: {settings.model_fields[name].default}]"
 
 
-def _strengths(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> Strengths | None:
-    parts = (text.rpartition("=") for text in texts)
-    strengths = {name or "*": click.FLOAT(number) for name, _, number in parts}
+def _by_layer(_: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> Any:
+    found = {name or "*": value for name, _, value in (text.rpartition("=") for text in texts)}
+    if len(found) < len(texts):
+        raise InputError(f"--{option.name} is given twice for the same layers. Give one.")
+    return found or None
+
+
+def _strengths(*given: Any) -> Strengths | None:
+    strengths = {name: click.FLOAT(number) for name, number in (_by_layer(*given) or {}).items()}
     return strengths if strengths.keys() - {"*"} else strengths.get("*")
 
 
@@ -76,7 +83,11 @@ def _regulariser(name: str) -> Callable[[options.Command], options.Command]:
 @_regulariser("L1")
 @_regulariser("L2")
 @click.option(
-    "--regulariser", metavar="[LAYER=]R", multiple=True, help="Your own, as file.py:Name."
+    "--regulariser",
+    metavar="[LAYER=]R",
+    multiple=True,
+    callback=_by_layer,
+    help="Your own, as file.py:Name.",
 )
 @click.option("--freeze", metavar="LAYER", multiple=True, help="A layer or parameter to keep.")
 @click.option(
@@ -132,8 +143,6 @@ def command(as_json: bool, **settings: Any) -> None:
     breast-cancer. For a saved run, the defaults are the settings that it was trained with.
     """
     settings["auxiliary"] = settings["auxiliary"] or None
-    own = (text.rpartition("=") for text in settings["regulariser"])
-    settings["regulariser"] = {layer or "*": name for layer, _, name in own} or None
     files, figsize = options.files_in(settings), settings.pop("figsize")
     training = train(**settings)
     try:

@@ -1,11 +1,13 @@
 """A loss's gradient against finite differences of its value."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from selfdual.errors import InputError
 from selfdual.rules.checker import EPSILON, NOISE_MARGIN, STEPS, Finding, Slopes, check_rule
 from selfdual.rules.evaluators import FlatEvaluator, Shapes
 from selfdual.rules.expression import Op, nodes
@@ -13,6 +15,8 @@ from selfdual.rules.losses import Loss
 
 SIZES = (3,) * 20 + (0.3, 30) * 5  # of the outputs, in each sample
 MOST_MOVED = 16  # signals of a sample
+PLAINLY_WRONG = 0.01  # less may come of a guard, such as a small number under a logarithm
+NUDGE = 1e-4  # off any tie between a chip's words
 
 type Judged = Callable[[Any, Any], tuple[float, Any]]
 
@@ -32,6 +36,17 @@ def check_loss(loss: Loss, shapes: Shapes, seed: int) -> Finding:
     return _check(rule.name, judged, sizes[:1], seed)._replace(approximate=rule.approximate)
 
 
+def wrong_on(evaluator: FlatEvaluator, outputs: Any, targets: Any) -> Iterator[Finding]:
+    """On a run's own rows. A nudge may take one out of the evaluator's domain."""
+    rng = np.random.default_rng(0)
+    for y, target in zip(outputs + rng.uniform(0, NUDGE, outputs.shape), targets, strict=True):
+        found = None
+        with suppress(InputError), np.errstate(all="ignore"):
+            found = _worst(evaluator, y, target, rng)
+        if found and found[0] > PLAINLY_WRONG:
+            yield Finding(evaluator.loss.rule.name, found[0], where=_where(*found[1:]))
+
+
 def _check(name: str, judged: Judged, sizes: list[int], seed: int) -> Finding:
     rng, found = np.random.default_rng(seed), []
     for size in SIZES:
@@ -43,13 +58,17 @@ def _check(name: str, judged: Judged, sizes: list[int], seed: int) -> Finding:
             found.append(own)
     if not found:
         return Finding(name, math.inf, where="on random outputs, for which it is never finite")
-    error, y, target, i, declared, measured = max(found, key=lambda each: each[0])
-    both = f"it gives {declared:.6g} and differences give {measured:.6g}"
-    told = (np.array2string(x, precision=4, threshold=8, max_line_width=200) for x in (y, target))
-    where = "by signal {} at y = {} and target = {}, {}".format(i, *told, both)
+    error, y, target, i, *slopes = max(found, key=lambda each: each[0])
+    where = _where(y, target, i, *slopes)
     low, high = (end(np.concatenate([each[1] for each in found])) for end in (np.min, np.max))
     checked = f"y from {low:.2g} to {high:.2g}, with one-hot targets"
     return Finding(name, error, False, where, checked, slopes=_slopes(judged, y, target, i))
+
+
+def _where(y: Any, target: Any, i: int, declared: float, measured: float) -> str:
+    both = f"it gives {declared:.6g} and differences give {measured:.6g}"
+    told = (np.array2string(x, precision=4, threshold=8, max_line_width=200) for x in (y, target))
+    return "by signal {} at y = {} and target = {}, {}".format(i, *told, both)
 
 
 def _worst(judged: Judged, y: Any, target: Any, rng: np.random.Generator) -> Any:
@@ -58,7 +77,9 @@ def _worst(judged: Judged, y: Any, target: Any, rng: np.random.Generator) -> Any
     if not (np.isfinite(value) and np.isfinite(declared).all()):
         return None
     measured = np.array([[_slope(judged, y, target, i, step) for i in chosen] for step in STEPS])
-    floor = max(NOISE_MARGIN * EPSILON * max(abs(value), abs(y).max()) / max(STEPS), 1e-300)
+    is_single = value and value == float(np.float32(value))  # as PyTorch computes by default
+    epsilon = float(np.finfo(np.float32).eps) if is_single else EPSILON
+    floor = max(NOISE_MARGIN * epsilon * max(abs(value), abs(y).max()) / max(STEPS), 1e-300)
     size = np.maximum(abs(measured), max(abs(declared).max(), floor))
     errors = np.nan_to_num(np.fmin.reduce(abs(measured - declared[chosen]) / size))
     j = errors.argmax()

@@ -1,6 +1,6 @@
 """Where a rule's comparisons change their outcome, so that the checker can look on both sides."""
 
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from selfdual.rules.expression import Op
 from selfdual.rules.program import Program
 from selfdual.rules.rule import DEFAULT_DOMAIN, Interval, Rule
 
+# Apart, so that a quantiser's many steps do not crowd out a comparison.
+TESTS = frozenset({Op.LESS, Op.AT_MOST}), frozenset({Op.FLOOR})
 SIZES = np.logspace(-12, 12, 200)
 LINES = 4  # along each operand, with the others held at random points
 ROUNDS, PARTS, MOST_THRESHOLDS = 7, 16, 32
@@ -22,7 +24,8 @@ def around_thresholds(rule: Rule, usual: Any, rng: np.random.Generator) -> Any:
     for i, name in enumerate(rule.operands):
         domain = rule.domain.get(name, DEFAULT_DOMAIN)
         for base in usual.T[:LINES]:
-            if cuts := _thresholds(program, base, i, domain):
+            each = (_thresholds(program, ops, base, i, domain) for ops in TESTS)
+            if cuts := sorted(chain.from_iterable(each)):
                 own = np.ravel([rng.uniform(*x, POINTS_BETWEEN) for x in _regions(cuts, domain)])
                 found.append(_line(base, i, own))
                 pools[i].append(own)
@@ -31,8 +34,10 @@ def around_thresholds(rule: Rule, usual: Any, rng: np.random.Generator) -> Any:
     return np.hstack(found)
 
 
-def _thresholds(program: Program, base: Any, operand: int, domain: Interval) -> list[float]:
-    if not (tests := program.made_by(frozenset({Op.LESS, Op.AT_MOST}))):
+def _thresholds(
+    program: Program, ops: frozenset[Op], base: Any, operand: int, domain: Interval
+) -> list[float]:
+    if not (tests := program.made_by(ops)):
         return []
     grid = np.linspace(*domain, 600)
     if domain == DEFAULT_DOMAIN:
@@ -46,7 +51,7 @@ def _thresholds(program: Program, base: Any, operand: int, domain: Interval) -> 
         places = places[np.argsort(abs(grid[places]))[:MOST_THRESHOLDS]]
         low, high = grid[places], grid[places + 1]
         grid = np.union1d(grid, np.linspace(low, high, PARTS + 1))
-    return sorted(((low + high) / 2).tolist())
+    return [*(low + high) / 2]
 
 
 def _regions(cuts: list[float], domain: Interval) -> list[Interval]:

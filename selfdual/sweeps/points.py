@@ -118,6 +118,7 @@ class _Maker:
     plan: Plan
     made: dict[str, Any] = field(default_factory=dict)
     parcels: dict[str, Parcel] = field(default_factory=dict)
+    namesakes: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def points(self, case: int, choice: Mapping[Key, Any]) -> Iterator[Point]:
         given: dict[str, dict[str, Any]] = {CALL: {}, LOADING: {}, SETTING: {}}
@@ -166,8 +167,16 @@ class _Maker:
             contents = [parcel.fingerprint for parcel in parcels.values()]
             named = [sorted(each.items()) for each in (call.arguments, loading)]
             whole = fingerprint([call.simulator, call.command, named, contents])
-            shown = settings | {"construction": str(construction)}
+            shown = settings | {"construction": self.label(construction, given[CALL])}
             yield Point(case, shown, pack(call), tuple(parcels.values()), whole, memory)
+
+    def label(self, construction: ConstructionSource, given: Mapping[str, Any]) -> str:
+        """Users' own that share a name are numbered, or their rows would pass for seeds."""
+        if isinstance(construction, str):
+            return construction
+        sources = self.namesakes.setdefault(construction.name, {})
+        number = sources.setdefault(repr(_identity(given["construction"])), len(sources) + 1)
+        return f"{construction} #{number}" if number > 1 else construction.name
 
     def once[T](self, make: Callable[..., T], *arguments: Any, **named: Any) -> T:
         key = repr(_identity([make.__name__, *arguments, named]))

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from selfdual.graph.arrays import Floats
-from selfdual.netlist.faults import faulty_rules
 from selfdual.training import remedies
+from selfdual.training.faults import faulty_formulas, is_miswired
 from selfdual.training.loop import Progress, Scores
 from selfdual.training.order import spread
 from selfdual.training.plan import TrainingPlan
@@ -31,10 +31,15 @@ class Advice:
 
     def __init__(self, plan: TrainingPlan, progress: Progress) -> None:
         self.plan, self.progress, self.trials, self.text = plan, progress, list[Trial](), None
-        self.faults = faulty_rules(plan.netlist)
+        self.faults = faulty_formulas(plan)
         if self.faults:
             self.text = f"A backward rule fails `check`. {self.faults[0].fault}"
-        if self.faults or not (metric := plan.scorer.headline):
+        elif is_miswired(plan):
+            self.text = (
+                f"The construction '{plan.wiring.construction}' does not return the true gradient. "
+                "Mend it, or make it with approximate=True."
+            )
+        if self.text or not (metric := plan.scorer.headline):
             return
         self._run, self._is_ideal = Trials(plan), plan.recipe.hardware.is_ideal
         key, rows = ("test", "held-out") if len(plan.rows.test) else ("train", "training")

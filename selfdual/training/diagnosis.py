@@ -36,7 +36,7 @@ class Diagnosis:
         self.own = {name: layer_of == i for name, i in netlist.layers.items() if i in layer_of}
 
         lost = angles = dict.fromkeys(self.own, 0.0)  # ideal hardware is the float64 one
-        if plan.wiring.construction.approximate or not self.hardware.is_ideal:
+        if plan.wiring.exact is not plan.wiring or not self.hardware.is_ideal:
             self.exact = Exact(plan.wiring, plan.scorer.evaluator, plan.engine, MOST_ROWS)
             angles = self._angles()
             lost = self._lost_updates() if self.hardware.numbers.formats else lost

@@ -73,7 +73,7 @@ class LossTerm(Settings):
         if not self.rule:
             raise InputError(
                 f"This network was trained with your own loss '{self.name}', and its run did not "
-                "keep that. Pass it as `loss`, or give a backward signal in place of the targets."
+                "keep that. Give it again, or another, with --loss."
             )
         return Loss(rule_from(self.rule, is_loss=True), self.weight)
 

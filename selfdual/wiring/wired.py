@@ -9,6 +9,7 @@ from selfdual.netlist.netlist import Netlist
 from selfdual.wiring.building import wire
 from selfdual.wiring.circuit import Circuit, Ends
 from selfdual.wiring.construction import Construction
+from selfdual.wiring.constructions import CONSTRUCTIONS
 from selfdual.wiring.constructions.self_dual import self_dual
 from selfdual.wiring.pruning import Pruning
 
@@ -39,8 +40,8 @@ class Wiring(Ends):
 
     @cached_property
     def exact(self) -> Wiring:
-        """Itself, unless its gradient is knowingly not the true one."""
-        if not self.construction.approximate:
+        """Itself, if its gradient is known to be the true one."""
+        if self.construction.name in CONSTRUCTIONS:
             return self
         return Wiring(described(self.netlist), pruning=self.pruning)
 

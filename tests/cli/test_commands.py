@@ -101,6 +101,7 @@ def test_results_that_are_not_finite_stay_valid_json(cli):
     ("arguments", "message"),
     [
         ("compare nonsense", "Unknown network 'nonsense'. Give layer sizes"),
+        ("train 4-3 iris --l2 0.1 --l2 0.2", "given twice for the same layers"),
         ("compare 4-0-3", "each at least 1"),
         ("compare 64", "two or more"),
         ("compare 100000-100000-100000", "is too big"),

@@ -179,8 +179,13 @@ def quantised(x):
             lambda a, b: (0, 1),
             lambda a, b: ((a > 40) & (b < -9), (a <= 40) | (b >= -9)),
         ),
+        (
+            lambda x: x - sd.floor(x / 20 + 0.5) * x,
+            lambda x: 1,
+            lambda x: 1 - sd.floor(x / 20 + 0.5),
+        ),
     ],
-    ids=["relu6", "hardswish", "far", "narrow", "in the slope", "corner"],
+    ids=["relu6", "hardswish", "far", "narrow", "in the slope", "corner", "step"],
 )
 def test_both_sides_of_every_threshold_are_looked_at(value, wrong, right):
     assert not sd.check(sd.element(value, partials=wrong))
@@ -246,3 +251,27 @@ def test_an_evaluator_is_checked_far_from_its_target_too():
     assert not sd.check(sd.evaluator(lambda y, t: (huber(y, t), y - t)))
     assert sd.check(sd.evaluator(lambda y, t: (-t @ np.log(y), -t / y)))
     assert not sd.check(sd.evaluator(lambda y, t: (-t @ np.log(y), t / y)))
+
+
+def test_an_evaluator_in_float32_is_judged_as_such():
+    def squares(slope):
+        return sd.evaluator(lambda y, t: (((d := np.float32(y - t)) ** 2).sum(), slope * d))
+
+    assert sd.check(squares(2))
+    assert not sd.check(squares(2.1))
+
+
+@pytest.mark.parametrize("bits", [None, 12])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda k: sd.loss(lambda y, t: (y - t) ** 2 / 2, partials=lambda y, t: y - k * t),
+        lambda k: sd.evaluator(lambda y, t: ((y - t) @ (y - t) / 2, y - k * t)),
+    ],
+    ids=["traced", "plain"],
+)
+def test_training_names_a_wrong_loss(make, bits):
+    right, wrong = (sd.train("4-3", "iris", epochs=1, loss=make(k), bits=bits) for k in (1, 2))
+    assert "fails `check`" in wrong.advice
+    assert wrong.diagnosis["layer1"].gradient_angle is None
+    assert "check" not in (right.advice or "")

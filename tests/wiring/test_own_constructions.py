@@ -147,3 +147,29 @@ def test_a_malformed_one_is_told_where(wire, message, network):
 def test_a_bare_function_is_told_what_to_add():
     with pytest.raises(sd.InputError, match=r"@sd\.construction"):
         sd.wire("chain", forgets_x)
+
+
+def scaled(factor):
+    def wire(element):
+        if element.name != "tanh":
+            return element.work_back()
+        back = element.backward()
+        slope = back.apply(lambda s: factor * s, back.slope("x"))
+        return element.send_back("x", back.product(element.gradient, slope))
+
+    return sd.construction(wire)
+
+
+def test_training_finds_one_that_is_inexact_without_saying_so():
+    right, wrong = (sd.train("4-4-3", "iris", epochs=1, construction=scaled(k)) for k in (1, -1))
+    assert "does not return the true gradient" in wrong.advice
+    assert wrong.diagnosis["layer1"].gradient_angle == pytest.approx(180)
+    assert "true gradient" not in (right.advice or "")
+    assert sd.check(scaled(1))
+    assert not sd.check(scaled(-1))
+
+
+def test_a_sweep_keeps_namesakes_apart():
+    grid = {"network": "3-4-2", "construction": [scaled(1), scaled(2)], "seed": [0, 1]}
+    rows = sd.sweep({"command": "compare", "grid": grid}, workers=1).to_json()
+    assert [row["construction"] for row in rows] == ["wire", "wire", "wire #2", "wire #2"]
