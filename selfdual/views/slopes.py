@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from matplotlib.artist import Artist
+
 from selfdual.rules.checker import Finding
 from selfdual.views.pictures import ALARM, ink, label, series_colour
 from selfdual.views.sheet import Sheet
@@ -12,6 +14,7 @@ MOST_RULES = 4
 def draw(sheet: Sheet, findings: Sequence[Finding]) -> None:
     findings = findings[:MOST_RULES]
     panels = sheet.panels(2 * len(findings), "", (3.2, 2.0), most_across=2)
+    keys: dict[object, Artist] = {}
     for finding, first, second in zip(findings, panels[::2], panels[1::2], strict=True):
         own, name = finding.slopes, label(finding.subject, 28)
         assert own
@@ -23,4 +26,5 @@ def draw(sheet: Sheet, findings: Sequence[Finding]) -> None:
         if not finding.passed:
             second.axvline(own.at, color=ALARM, linestyle=":", label="worst")
         second.set(title=f"{name}: {finding.verdict}", xlabel=label(own.operand), ylabel="slope")
-        second.legend()
+        keys |= {line.get_label(): line for line in second.lines}
+    sheet.legend(panels[1], [*keys.values()], [*map(str, keys)])
