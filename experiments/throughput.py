@@ -13,8 +13,10 @@ from selfdual.timing.hazards import Overlap
 from selfdual.timing.schedule import schedule
 from selfdual.timing.storage import stored_bits
 from selfdual.views.tables import Table
+from selfdual.wiring.constructions import CONSTRUCTIONS
 from selfdual.wiring.formats import SignalFormats
 
+WAYS = [name for name in COLOURS if name in CONSTRUCTIONS]  # the exact ones, by family
 NUMBERS = Numbers(fixed="16.12")
 RANDOM_DELAYS = 25
 
@@ -32,7 +34,7 @@ def random_delays(rng):
 def main(folder=REPORTS):
     rows, winners, rng = [], Counter(), np.random.default_rng(0)
     for name, network in examples().items():
-        circuits = {each: sd.wire(network, each) for each in COLOURS}
+        circuits = {each: sd.wire(network, each) for each in WAYS}
         counted = {each: wires(circuit, NUMBERS) for each, circuit in circuits.items()}
         for each, circuit in circuits.items():
             ticks, interval = stream(circuit, Delays())
@@ -49,9 +51,9 @@ def main(folder=REPORTS):
         return [found[n, "self-dual"][column] / found[n, rival][column] for n in names]
 
     figure, panel = figure_with(width=10)
-    for i, (each, colour) in enumerate(COLOURS.items()):
+    for i, each in enumerate(WAYS):
         places = np.arange(len(names)) + (i - 3) * 0.12
-        panel.bar(places, 1 / np.array(against(each, 3)), 0.12, color=colour, label=each)
+        panel.bar(places, 1 / np.array(against(each, 3)), 0.12, color=COLOURS[each], label=each)
     panel.set(
         xticks=range(len(names)),
         xticklabels=names,
@@ -59,15 +61,13 @@ def main(folder=REPORTS):
     )
     figure.legend(frameon=False, ncols=7, loc="outside upper center", fontsize=9)
 
-    best = Counter(max(COLOURS, key=lambda each: found[name, each][3]) for name in names)
+    best = Counter(max(WAYS, key=lambda each: found[name, each][3]) for name in names)
 
     def ranking(counter):
         return ", ".join(f"`{each}` on {n}" for each, n in counter.most_common())
 
     def by_construction(title, column):
-        return Table(
-            (title, *COLOURS), [(n, *(found[n, c][column] for c in COLOURS)) for n in names]
-        )
+        return Table((title, *WAYS), [(n, *(found[n, c][column] for c in WAYS)) for n in names])
 
     write_page(
         folder,

@@ -109,7 +109,7 @@ def test_the_unrolled_circuits_hazards_do_not_stop_a_folded_one():
     [
         *(f"simulate {x}" for x in ("--interval 0", "--steps", "--signals x", "--ticks 0:9")),
         *(f"simulate {x}" for x in ("--vcd a.vcd", "--csv a.csv", "--report a.html")),
-        *("simulate --schematic a.png", "compare --schematic a.png", "compare --report a.html"),
+        *("simulate --schematic a.png", "compare --schematic a.png"),
     ],
 )
 def test_unrolled_options_are_refused_before_any_file(cli, tmp_path, monkeypatch, arguments):

@@ -23,9 +23,10 @@ from selfdual.wiring.wired import Wiring
 RIVALS = [name for name in CONSTRUCTIONS if name not in PLAIN]
 
 
-@pytest.fixture(params=[*PLAIN, "rival"])
+@pytest.fixture(params=[0, 2], ids=["one", "another"])
 def construction(request, seed):
-    return RIVALS[seed // 2 % len(RIVALS)] if request.param == "rival" else request.param
+    """The seeds take turns."""
+    return [*PLAIN, RIVALS[seed // 2 % len(RIVALS)]][(seed // 3 + request.param) % 4]
 
 
 def job_for(seed, construction, samples=3, **hardware):

@@ -25,6 +25,7 @@ from selfdual.sweeps.packing import pack, unpack
 from selfdual.sweeps.plan import Plan, PlanFile
 from selfdual.sweeps.points import points_of, run_point
 from selfdual.sweeps.workers import DIED, on_this_machine
+from selfdual.views.pictures import encoded
 from selfdual.views.spreads import pareto_front
 
 COMPARING = 'command = "compare"\n[grid]\n'
@@ -221,17 +222,8 @@ def test_built_in_rules_keep_their_identity_when_packed():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_that_changes_a_result_is_a_key(name):
-    of_output = {
-        "json",
-        "csv",
-        "layers",
-        "report",
-        "plot",
-        "schematic",
-        "out",
-        "resume",
-        "overwrite",
-    }
+    of_output = {"json", "csv", "latex", "layers", "full", "report", "plot", "schematic", "figsize"}
+    of_output |= {"out", "resume", "overwrite"}
     spellings = {each.lstrip("-") for p in selfdual.commands[name].params for each in p.opts}
     keys = Keys(COMMANDS[name])
     for spelling in spellings - of_output - {"all"}:  # that one is construction = "all"
@@ -399,7 +391,7 @@ def test_the_plot_draws_the_means_and_names_stay_text(formats):
     (axes,) = figure.axes
     assert [label.get_text() for label in axes.get_xticklabels()] == ["8.4", "12.8", "16.12"]
     assert list(axes.lines[0].get_ydata()) == [each["mean"] for each in formats.means()[:6:2]]
-    assert "=$x^$ #1, self-dual" in figure.encoded("svg").decode()
+    assert "=$x^$ #1, self-dual" in encoded(figure, "svg").decode()
     assert "\n'=$x^$ #1," in formats.table().csv()
     json.dumps(formats.to_json(), allow_nan=False)
 

@@ -22,6 +22,7 @@ def test_the_two_waves_collide_on_a_two_way_link(engine):
     # Sample 0's gradient leaves the synapse at tick 9, just when sample 1's input is sent.
     assert hazard("synapse", 2, 9, engine) == (
         "Hazard at tick 9: link collision at link 'synapse.x', between samples 0 and 1. "
+        "Sample 1's forward signal (ticks 9 to 10) met sample 0's backward signal (ticks 9 to 10). "
         "The nearest safe interval is 10."
     )
 
@@ -29,7 +30,8 @@ def test_the_two_waves_collide_on_a_two_way_link(engine):
 def test_an_element_is_asked_to_work_while_busy(engine):
     assert hazard("tanh", 2, 3, engine, "unified") == (
         "Hazard at tick 4: busy element at element 'tanh', between samples 0 and 1. "
-        "The nearest safe interval is 4."
+        "Sample 1's forward work (ticks 4 to 8) met sample 0's forward work (ticks 1 to 5). "
+        "The nearest safe interval is 4. Every interval from 1 to 3 fails."
     )
 
 
@@ -46,7 +48,7 @@ def test_a_stored_value_is_overwritten(engine):
 
 def test_the_interval_offered_needs_no_more_storage_than_the_run_has_samples(engine):
     message = hazard("chain", 2, 11, engine, storage={"depth": 2})
-    assert message.endswith("The nearest safe interval is 10.")
+    assert "The nearest safe interval is 10." in message
 
 
 def test_a_register_can_be_refilled_in_the_tick_of_its_last_use(engine):
@@ -118,6 +120,7 @@ def test_a_hazard_yields_no_result(cli, tmp_path):
 def test_a_link_that_is_slow_to_turn_clashes_within_one_sample(engine):
     assert hazard("synapse", 1, None, engine, delay={"turnaround": 3}) == (
         "Hazard at tick 6: link collision at link 'evaluator.y', between sample 0's two waves. "
+        "Sample 0's backward signal (ticks 6 to 7) met sample 0's forward signal (ticks 3 to 4). "
         "No interval is safe: shorten `turnaround`, or lengthen `evaluate`."
     )
     comparison = sd.compare("synapse", hardware={"delay": {"turnaround": 3}}, engine=engine)

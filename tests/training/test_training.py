@@ -179,7 +179,8 @@ def test_the_seed_alone_decides_the_saved_weights(python, tmp_path):
 def test_the_learning_curve_draws_the_history(tmp_path):
     training = sd.train("3-3", (X, LABELS), epochs=3, metrics={"$x^$": lambda y, t: 1.0})
     loss, _, _ = training.plot(tmp_path / "curve.svg").axes
-    assert list(loss.lines[1].get_ydata()) == [point["test_loss"] for point in training.history]
+    points = training.start, *training.history
+    assert list(loss.lines[1].get_ydata()) == [point["test_loss"] for point in points]
     assert "$x^$" in (tmp_path / "curve.svg").read_text()
 
 
