@@ -203,11 +203,7 @@ def _from_files(given: Any, what: str, kind: type) -> Any:
     if isinstance(given, str):
         output, _, text = given.rpartition("=")
         if found := named_in_file(text, what, kind):
-            return (
-                {output: _from_files(found, what, kind)}
-                if output
-                else _from_files(found, what, kind)
-            )
+            return _from_files({output: found} if output else found, what, kind)
     if isinstance(given, Loss):
         refuse_plain({"": given}, "a sweep sends its workers only data.")
     return given
